@@ -1,0 +1,55 @@
+# nvcc compiles the kernels and nothing else, so it is called directly: Meson's own CUDA support
+# would hand it the C compiler's flags and link the runtime statically.
+cuda_option = get_option('cuda')
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: cuda_option)
+cuda_found = false
+
+if nvcc.found()
+  fs = import('fs')
+  cuda_root = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
+  cuda_libdirs = []
+  cuda_includes = []
+  # A toolkit among the system's own folders, as Debian packages it, needs no search paths.
+  if not cuda_root.startswith('/usr/lib') and cuda_root != '/usr'
+    cuda_includes = ['-isystem', cuda_root / 'include']
+    cuda_libdirs = [cuda_root / 'lib64', cuda_root / 'lib']
+  endif
+  cuda_libs = []
+  cuda_found = true
+  foreach name : ['cudart', 'cublas']
+    cuda_libs += cc.find_library(name, dirs: cuda_libdirs, static: false, required: cuda_option)
+    cuda_found = cuda_found and cuda_libs[-1].found()
+  endforeach
+endif
+
+if cuda_found
+  cuda_dep = declare_dependency(compile_args: cuda_includes, dependencies: cuda_libs)
+  cuda_rpath = ':'.join(cuda_libdirs)
+
+  # Device code for each generation from Turing to Blackwell that this toolkit knows, and PTX for
+  # whatever comes after.
+  known_codes = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  nvcc_args = ['-O3', '-std=c++17', '-Xcompiler', '-fPIC,-fno-exceptions,-fno-threadsafe-statics']
+  foreach generation : ['75', '80', '86', '89', '90', '100', '120']
+    if 'sm_' + generation in known_codes
+      nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(generation)
+    endif
+  endforeach
+  nvcc_args += '-gencode=arch=compute_75,code=compute_75'
+  if get_option('werror')
+    nvcc_args += ['-Werror', 'all-warnings']
+  endif
+  foreach variable : ['includedir', 'libdir']
+    folder = glib_deps[0].get_variable(pkgconfig: variable) / 'glib-2.0'
+    nvcc_args += ['-isystem', variable == 'libdir' ? folder / 'include' : folder]
+  endforeach
+
+  # cuda_compiler.process('x.cu') gives an object file for any target's sources.
+  cuda_compiler = generator(
+    nvcc,
+    output: '@BASENAME@.cu.o',
+    depfile: '@BASENAME@.cu.d',
+    arguments: nvcc_args + ['-I', meson.project_source_root(), '-MD', '-MF', '@DEPFILE@',
+                            '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+endif

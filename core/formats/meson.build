@@ -1,0 +1,2 @@
+format_sources = files()
+format_deps = []

@@ -1,0 +1,2 @@
+writer_sources = files()
+writer_deps = []

@@ -1,0 +1,11 @@
+/* Marks a function whose loops the compiler builds for several instruction sets; the loader picks
+ * one. Elsewhere the baseline (NEON on Arm) has vectors already. */
+#pragma once
+
+/* The loader's choice runs before ThreadSanitizer is ready. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
+    !defined(__SANITIZE_THREAD__)
+#define GMM_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define GMM_VECTORISED
+#endif

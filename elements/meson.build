@@ -1,0 +1,5 @@
+element_sources = files(
+  'buffer.c',
+  'caps.c',
+  'report.c',
+)

@@ -1,0 +1,53 @@
+#include "elements/report.h"
+
+#include "core/error.h"
+
+static GError *in_gstreamer_terms(const GError *error, const char *text) {
+  static const GstResourceError resource_codes[] = {
+      [GMM_ERROR_NOT_FOUND] = GST_RESOURCE_ERROR_NOT_FOUND,
+      [GMM_ERROR_READ] = GST_RESOURCE_ERROR_READ,
+      [GMM_ERROR_WRITE] = GST_RESOURCE_ERROR_WRITE,
+      [GMM_ERROR_NO_SPACE] = GST_RESOURCE_ERROR_NO_SPACE_LEFT,
+      [GMM_ERROR_MEMORY] = GST_RESOURCE_ERROR_NO_SPACE_LEFT,
+      [GMM_ERROR_SETTINGS] = GST_RESOURCE_ERROR_SETTINGS,
+      [GMM_ERROR_DEVICE] = GST_RESOURCE_ERROR_FAILED,
+  };
+  if (error->domain != GMM_ERROR)
+    return g_error_new_literal(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED, text);
+  if (error->code == GMM_ERROR_FRAME)
+    return g_error_new_literal(GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT, text);
+  return g_error_new_literal(GST_RESOURCE_ERROR, (gint)resource_codes[error->code], text);
+}
+
+gboolean gmm_post_error(gpointer element, GError *error) {
+  /* File names and file contents are quoted in messages, and may be any bytes. */
+  g_autofree char *text = g_utf8_make_valid(error->message, -1);
+  g_autoptr(GError) posted = in_gstreamer_terms(error, text);
+  g_error_free(error);
+  gst_element_post_message(element, gst_message_new_error(element, posted, NULL));
+  return FALSE;
+}
+
+static G_GNUC_PRINTF(1, 0) GError *new_remark(const char *format, va_list arguments) {
+  g_autofree char *raw = g_strdup_vprintf(format, arguments);
+  g_autofree char *text = g_utf8_make_valid(raw, -1);
+  return g_error_new_literal(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, text);
+}
+
+void gmm_post_warning(gpointer element, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autoptr(GError) remark = new_remark(format, arguments);
+  va_end(arguments);
+  gst_element_post_message(element, gst_message_new_warning(element, remark, NULL));
+}
+
+void gmm_post_info(gpointer element, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autoptr(GError) remark = new_remark(format, arguments);
+  va_end(arguments);
+  /* Of an info message, gst-launch shows the debug text alone. */
+  g_autofree char *debug = g_strdup_printf("%s: %s", GST_OBJECT_NAME(element), remark->message);
+  gst_element_post_message(element, gst_message_new_info(element, remark, debug));
+}

@@ -1,0 +1,36 @@
+project(
+  'gst-gpumatmul', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DGMM_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-unused-parameter',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  language: 'c',
+)
+
+root_include = include_directories('.')
+private_libdir = get_option('libdir') / 'gpumatmul'
+
+math_dep = cc.find_library('m')
+glib_deps = [dependency('glib-2.0', version: '>= 2.72'), dependency('gio-2.0')]
+gst_deps = []
+foreach name : ['gstreamer', 'gstreamer-base', 'gstreamer-video', 'gstreamer-audio']
+  gst_deps += dependency(name + '-1.0', version: '>= 1.20')
+endforeach
+
+subdir('core')
+subdir('elements')
+subdir('plugin')
+subdir('tools')
+subdir('tests')
+
+summary({'CUDA back end': cuda_found}, bool_yn: true)

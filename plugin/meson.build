@@ -1,0 +1,10 @@
+plugin = shared_module(
+  'gstgpumatmul',
+  'plugin.c', element_sources,
+  dependencies: [core_dep, gst_deps],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: get_option('libdir') / 'gstreamer-1.0',
+  install_rpath: '$ORIGIN/../gpumatmul',
+)
+plugin_dir = meson.current_build_dir()
