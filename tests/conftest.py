@@ -92,6 +92,8 @@ def run(build_dir, asan_runtime, tmp_path_factory):
         assert result.returncode == 0 or not check, report
         return result
 
+    # Scan the plugins now, so that the leaks of other people's are not laid to a test.
+    run_program("gst-inspect-1.0", "gpumatmul", env={"ASAN_OPTIONS": "detect_leaks=0"})
     return run_program
 
 

@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # The commands that source this file use its variables.
+# What the commands in tools/ share: their folders, and the one list of packages.
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+build=$(realpath -m "${GMM_BUILD_DIR:-$root/build}")
+
+# The distribution's own Python, since its packages are installed for no other.
+python=/usr/bin/python3
+export PYTHONDONTWRITEBYTECODE=1
+
+build_packages=(
+  gcc libc6-dev meson ninja-build pkg-config
+  libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+  gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good
+  libopenblas-dev libcfitsio-dev libmatio-dev libzip-dev zlib1g-dev
+)
+demo_packages=(python3-numpy)
+test_packages=(python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales)
+pack_packages=(patchelf)
+lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
+
+die() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+# Prints the comment that opens the running script, if the argument asks for help.
+offer_help() {
+  [[ ${1:-} == -h || ${1:-} == --help ]] || return 0
+  sed -n '2,/^[^#]/s/^# \?//p' "$0"
+  exit 0
+}
+
+# Silent when nothing is missing. Without apt, the build's own messages name what it lacks.
+install_missing() {
+  command -v apt-get >/dev/null || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      die "packages are missing, and so is sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing with ${as_root:+sudo }apt-get: ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update || true
+  quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}" ||
+    die "could not install the packages; as root, run: apt-get install ${missing[*]}"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || {
+    echo "$output" >&2
+    return 1
+  }
+}
+
+# use_python_tools REQUIREMENT... puts pinned programs from PyPI on the PATH. They live in the
+# user's cache, where every checkout shares them.
+use_python_tools() {
+  local venv
+  venv=${XDG_CACHE_HOME:-$HOME/.cache}/gst-gpumatmul/$(sha256sum <<<"$*" | cut -c 1-12)
+  if [[ ! -e $venv/complete ]]; then
+    install_missing python3-venv
+    echo "Installing with pip, in $venv: $*"
+    quietly "$python" -m venv --clear "$venv"
+    quietly "$venv/bin/python" -m pip install "$@"
+    touch "$venv/complete"
+  fi
+  PATH=$venv/bin:$PATH
+}

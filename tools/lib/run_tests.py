@@ -1,0 +1,152 @@
+"""Runs the tests of the build in $GMM_BUILD_DIR, and ends with `N passed, N failed, N skipped`."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+from pathlib import Path
+
+import suites
+from suites import ROOT, Program, Tally
+
+SHOWN_FAILURES = 4
+
+Jobs = dict[str, Callable[[], Tally]]
+
+
+def prepare_environment(build: Path, scratch: Path) -> dict[str, str]:
+    """What every test is run with. The plugins are scanned here, once, into a new registry."""
+    env = {
+        "GMM_BUILD_DIR": str(build),
+        "GMM_DATA_DIR": os.path.abspath(os.getenv("GMM_DATA_DIR") or ROOT.parent / "shared/data"),
+        "GST_PLUGIN_PATH": str(build / "plugin"),
+        "GST_REGISTRY": str(scratch / "registry.bin"),
+    }
+    scanner = {}
+    needed = subprocess.check_output(["ldd", build / "plugin/libgstgpumatmul.so"], text=True)
+    if asan := re.search(r"libasan\S* => (.+) \(", needed):
+        # The scanner can load our plugin only with the runtime, and other plugins leak.
+        scanner = {"LD_PRELOAD": asan[1], "ASAN_OPTIONS": "detect_leaks=0"}
+        env |= {
+            # The CUDA driver maps memory in the shadow gap.
+            "ASAN_OPTIONS": "detect_leaks=1:allocator_may_return_null=1:protect_shadow_gap=0",
+            "LSAN_OPTIONS": f'suppressions="{ROOT}/tests/leaks.supp":print_suppressions=0',
+            "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+            "G_SLICE": "always-malloc",
+        }
+    suites.execute(["gst-inspect-1.0", "gpumatmul"], env | scanner, 120, ROOT)
+    return env
+
+
+def find_programs(build: Path, env: dict[str, str], timeout: float | None) -> list[Program]:
+    """Meson's list of tests, with its paths moved to where a packed build now lies."""
+    origin = json.loads((build / "meson-info/meson-info.json").read_text())["directories"]
+    moves = {origin["build"]: str(build), origin["source"]: str(ROOT)}
+    pattern = "|".join(re.escape(path) for path in sorted(moves, key=len, reverse=True))
+    move = partial(re.compile(pattern).sub, lambda found: moves[found[0]])
+    return [
+        Program(
+            name=test["name"],
+            command=[move(word) for word in test["cmd"]],
+            env={name: move(value) for name, value in test["env"].items()} | env,
+            timeout=timeout or test["timeout"],
+            folder=Path(move(test["workdir"] or str(build))),
+        )
+        for test in json.loads((build / "meson-info/intro-tests.json").read_text())
+    ]
+
+
+def cuda_cases(programs: list[Program]) -> list[tuple[Program, list[str]]]:
+    """A case uses the GPU if and only if `cuda` is a folder in its path."""
+    found = [(p, [case for case in suites.list_cases(p) if "/cuda/" in case]) for p in programs]
+    return [(program, cases) for program, cases in found if cases]
+
+
+def sanitizer_jobs(programs: list[Program]) -> Jobs:
+    # The tests provoke failed calls on purpose, and check for themselves that each is reported.
+    wrapper = ["compute-sanitizer", "--error-exitcode=99", "--report-api-errors=no"]
+    wrapper += ["--require-cuda-init=no", "--print-limit=5"]
+    wrapper += shlex.split(os.getenv("GMM_SANITIZER_OPTIONS", "--leak-check=full"))
+    return {
+        program.name: partial(suites.run_program, program, cases, wrapper)
+        for program, cases in cuda_cases(programs)
+    }
+
+
+def plan(arguments: argparse.Namespace, build: Path, env: dict[str, str]) -> Jobs:
+    def wanted(name: str) -> bool:
+        return not arguments.names or any(word in name for word in arguments.names)
+
+    programs = [p for p in find_programs(build, env, arguments.timeout) if wanted(p.name)]
+    if arguments.sanitizer:
+        return sanitizer_jobs(programs)
+    jobs: Jobs = {}
+    for file in sorted(ROOT.glob("tests/**/test_*.py")):
+        name = str(file.relative_to(ROOT / "tests"))
+        if wanted(name):
+            jobs[name] = partial(suites.run_pytest, [file], env, arguments.timeout or 900)
+    return jobs | {program.name: partial(suites.run_program, program) for program in programs}
+
+
+def run_jobs(jobs: Jobs, at_once: int) -> Tally:
+    def timed(name: str) -> tuple[str, Tally, float]:
+        start = time.monotonic()
+        return name, jobs[name](), time.monotonic() - start
+
+    total = Tally()
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        for future in as_completed([pool.submit(timed, name) for name in jobs]):
+            name, tally, seconds = future.result()
+            print(f"{'FAIL' if tally.failed else '':4} {name} ({tally}; {seconds:.1f} s)")
+            for report in tally.reports[:SHOWN_FAILURES]:
+                print(f"  {report}")
+            for report in tally.reports[SHOWN_FAILURES:]:
+                print(f"  {report.splitlines()[0]}")
+            sys.stdout.flush()
+            total.passed += tally.passed
+            total.failed += tally.failed
+            total.skips += tally.skips
+    except KeyboardInterrupt:
+        # The tests have process groups of their own, which the signal did not reach.
+        for leader in list(suites.running):
+            suites.end_group(leader)
+        os._exit(130)
+    return total
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="part of a program's name")
+    parser.add_argument("--jobs", type=int, default=min(4, os.cpu_count() or 1), metavar="N")
+    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for each program")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--sanitizer", action="store_true", help="under compute-sanitizer")
+    arguments = parser.parse_intermixed_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    build = Path(os.getenv("GMM_BUILD_DIR") or ROOT / "build").resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = plan(arguments, build, prepare_environment(build, Path(scratch)))
+        total = run_jobs(jobs, arguments.jobs)
+    if not jobs:
+        print("FAIL no test matches")
+        total.failed += 1
+    for reason, count in Counter(total.skips).most_common():
+        print(f"Skipped {count}: {reason}")
+    print(total)
+    return 1 if total.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
