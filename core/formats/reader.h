@@ -8,6 +8,11 @@
 
 typedef struct GmmReader GmmReader;
 
+/* The path in a location. `name`, unless NULL, is set to its NAME or to NULL. A file whose name
+ * really ends in brackets wins. */
+char *gmm_location_split(const char *location, char **name);
+
+/* Different readers may be used on different threads at once. */
 GmmReader *gmm_reader_open(const char *location, GError **error);
 void gmm_reader_close(GmmReader *reader);
 

@@ -1,0 +1,73 @@
+/* What a file format gives the reader. Its errors leave out the file's name, which the reader puts
+ * in front. */
+#pragma once
+
+#include "core/error.h"
+#include "core/formats/fill.h"
+#include "core/formats/plain.h"
+
+#include <string.h>
+
+/* The most that a compressed or sparse file may unpack to. Plain files have no such limit. */
+#define GMM_MAX_UNPACKED_BYTES G_GUINT64_CONSTANT(256000000000)
+
+/* No deflate stream grows by more than this factor. */
+#define GMM_MAX_DEFLATE_RATIO 1032
+
+/* The first bytes of a file, by which its format is told. */
+typedef struct {
+  char bytes[4096];
+  gsize length;
+} GmmHead;
+
+static inline gboolean gmm_head_has(const GmmHead *head, gsize offset, const char *magic) {
+  return head->length >= offset + strlen(magic) &&
+         memcmp(head->bytes + offset, magic, strlen(magic)) == 0;
+}
+
+/* One array of a file. */
+typedef struct {
+  GmmType type;
+  GmmShape shape;
+  gboolean column_major; /* the order in which its values come */
+  gboolean from_matlab;
+  GString *remarks;
+
+  /* Either the values lie plainly in the file, or `fill` gives them all, once. */
+  GmmPlain plain;
+  gboolean (*fill)(gpointer state, GmmFill *fill, GError **error);
+  gpointer state;
+  GDestroyNotify free_state; /* called even if `open` fails */
+} GmmContent;
+
+typedef struct {
+  gboolean (*recognise)(const GmmHead *head);
+
+  /* Finds the array called `name`, or the default one for NULL. `input` outlives `content`. */
+  gboolean (*open)(const GmmInput *input, const char *name, GmmContent *content, GError **error);
+
+  /* Optional. From the beginning of a file, the size that its headers promise so far. */
+  guint64 (*promised_size)(const GmmInput *beginning);
+
+  /* What to call the file if it only ever holds one array; NULL if it takes a NAME. */
+  const char *nameless;
+} GmmFormat;
+
+extern const GmmFormat gmm_format_fits, gmm_format_npy;
+
+/* Reads the head and looks it up in the table. Fails by saying what else the file is. */
+const GmmFormat *gmm_format_find(const GmmInput *input, GError **error);
+
+gboolean gmm_head_read(GmmHead *head, const GmmInput *input, GError **error);
+
+/* Adds to what the log says was passed over. */
+void gmm_content_remark(GmmContent *content, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* G_MAXUINT64 if that overflows. */
+guint64 gmm_array_bytes(GmmType type, const GmmShape *shape);
+
+/* Refuses a size over GMM_MAX_UNPACKED_BYTES. */
+gboolean gmm_check_unpacked_size(guint64 bytes, GError **error);
+
+/* Text from a file as a message can show it: valid UTF-8, on one line, and short. */
+char *gmm_excerpt(const char *text, gsize length);

@@ -1,0 +1,62 @@
+#include "core/formats/plain.h"
+
+#include "core/convert.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Small enough to be converted while it is still in the cache. */
+#define RUN_BYTES ((gsize)128 << 10)
+#define SCALED_RUN 512
+
+static void flip_signs(const GmmPlain *plain, guint8 *bytes, gsize count) {
+  gsize size = gmm_type_size(plain->stored);
+  for (gsize i = 0; i < count; i++)
+    bytes[i * size] ^= 0x80; /* FITS is big-endian */
+}
+
+static gint64 stored_integer(const guint8 *bytes, gsize size) {
+  guint64 bits = size > 1 && bytes[0] >= 0x80 ? G_MAXUINT64 : 0; /* only bytes are unsigned */
+  for (gsize i = 0; i < size; i++)
+    bits = bits << 8 | bytes[i];
+  return (gint64)bits;
+}
+
+static void convert_scaled(const GmmPlain *plain, GmmType type, char *target, const guint8 *source,
+                           gsize count) {
+  gsize size = gmm_type_size(plain->stored);
+  double values[SCALED_RUN];
+  for (gsize done = 0; done < count; done += SCALED_RUN) {
+    gsize run = MIN(SCALED_RUN, count - done);
+    gmm_convert(GMM_FLOAT64, values, plain->stored, source + done * size, run, plain->swapped);
+    for (gsize i = 0; i < run; i++)
+      values[i] = values[i] * plain->scale + plain->zero;
+    for (gsize i = 0; plain->has_blank && i < run; i++) {
+      if (stored_integer(source + (done + i) * size, size) == plain->blank)
+        values[i] = NAN;
+    }
+    gmm_convert(type, target + done * gmm_type_size(type), GMM_FLOAT64, values, run, FALSE);
+  }
+}
+
+gboolean gmm_plain_read(const GmmPlain *plain, const GmmInput *input, gsize first, gsize count,
+                        GmmType type, void *target, GError **error) {
+  gsize size = gmm_type_size(plain->stored);
+  gboolean in_place = type == plain->stored && !plain->scaled;
+  gsize most = in_place && !plain->swapped && !plain->flip_sign ? count : RUN_BYTES / size;
+  g_autofree guint8 *staging = in_place ? NULL : g_malloc_n(MIN(most, count), size);
+  for (gsize done = 0; done < count; done += most) {
+    gsize run = MIN(most, count - done);
+    char *place = (char *)target + done * gmm_type_size(type);
+    guint8 *bytes = in_place ? (guint8 *)place : staging;
+    if (!gmm_input_read(input, plain->offset + (first + done) * size, run * size, bytes, error))
+      return FALSE;
+    if (plain->flip_sign)
+      flip_signs(plain, bytes, run);
+    if (plain->scaled)
+      convert_scaled(plain, type, place, bytes, run);
+    else if (!in_place || plain->swapped)
+      gmm_convert(type, place, plain->stored, bytes, run, plain->swapped);
+  }
+  return TRUE;
+}

@@ -1,0 +1,20 @@
+/* Values that lie one after the other in a file, as in npy and in FITS without compression. */
+#pragma once
+
+#include "core/formats/input.h"
+#include "core/type.h"
+
+typedef struct {
+  guint64 offset;
+  GmmType stored;
+  gboolean swapped;
+  gboolean flip_sign; /* how FITS gives an integer type the other signedness */
+  gboolean scaled;    /* a value is `zero` + `scale` × what is stored, or NaN if that is `blank` */
+  double scale, zero;
+  gboolean has_blank;
+  gint64 blank;
+} GmmPlain;
+
+/* Reads `count` values from index `first` as `type`: the file's own, or a working type. */
+gboolean gmm_plain_read(const GmmPlain *plain, const GmmInput *input, gsize first, gsize count,
+                        GmmType type, void *target, GError **error);

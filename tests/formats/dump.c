@@ -1,0 +1,106 @@
+/* For tests and benchmarks: reads arrays and says what came out.
+ *
+ *   gmm-dump [--type float32] [--as-stored] [--step N] [--output FILE] [--print] LOCATION…
+ *
+ * Each location gives one line of tab-separated fields: "error" and the message, or "ok", the
+ * file's type, the shape, the order, whether it is from MATLAB, the seconds taken, the most memory
+ * used so far in bytes, and the remarks. The values go, one array after the other, to FILE. */
+#include "core/convert.h"
+#include "core/formats/reader.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+static char *type_name, *output_path;
+static gboolean as_stored, print_values, discard;
+static int step;
+
+static guint64 peak_memory(void) {
+  g_autofree char *status = NULL;
+  const char *peak = g_file_get_contents("/proc/self/status", &status, NULL, NULL)
+                         ? strstr(status, "VmHWM:")
+                         : NULL;
+  return peak ? g_ascii_strtoull(peak + strlen("VmHWM:"), NULL, 10) * 1024 : 0;
+}
+
+/* As matrixsrc does. With --discard the array holds only the last step. */
+static GmmArray *read_in_steps(GmmReader *reader, GError **error) {
+  GmmType type = gmm_reader_type(reader);
+  GmmShape one_step = {1, {step}};
+  g_autoptr(GmmArray) array =
+      gmm_array_new(type, discard ? &one_step : gmm_reader_shape(reader), error);
+  gsize count = gmm_shape_count(gmm_reader_shape(reader));
+  for (gsize first = 0; array && first < count; first += step) {
+    char *target = (char *)array->data + (discard ? 0 : first * gmm_type_size(type));
+    if (!gmm_reader_read(reader, first, MIN((gsize)step, count - first), target, error))
+      return NULL;
+  }
+  return g_steal_pointer(&array);
+}
+
+static GmmArray *read_array(GmmReader *reader, GError **error) {
+  GmmType type = gmm_reader_type(reader);
+  if (type_name && !gmm_type_from_name(type_name, &type))
+    g_error("unknown type %s", type_name);
+  if (step > 0)
+    return read_in_steps(reader, error);
+  return gmm_reader_load(reader, type, as_stored ? GMM_ORDER_AS_STORED : GMM_ORDER_ROW_MAJOR,
+                         error);
+}
+
+static void print_array(const GmmArray *array) {
+  gsize width = array->shape.axes[array->shape.rank - 1];
+  for (gsize i = 0; i < gmm_shape_count(&array->shape); i++) {
+    double value[2];
+    gmm_convert(GMM_COMPLEX128, value, array->type,
+                (const char *)array->data + i * gmm_type_size(array->type), 1, FALSE);
+    printf("%.17g", value[0] + 0.0);
+    if (gmm_type_is_complex(array->type))
+      printf("%+.17gi", value[1] + 0.0);
+    printf("%s", (i + 1) % width == 0 ? "\n" : " ");
+  }
+}
+
+static gboolean dump(const char *location, FILE *output) {
+  g_autoptr(GError) error = NULL;
+  gint64 start = g_get_monotonic_time();
+  g_autoptr(GmmReader) reader = gmm_reader_open(location, &error);
+  g_autoptr(GmmArray) array = reader ? read_array(reader, &error) : NULL;
+  gint64 microseconds = g_get_monotonic_time() - start;
+  if (!array) {
+    printf("error\t%s\n", error->message);
+    return FALSE;
+  }
+  g_autofree char *axes = gmm_shape_describe(gmm_reader_shape(reader));
+  const char *remarks = gmm_reader_remarks(reader);
+  if (print_values)
+    print_array(array);
+  else
+    printf("ok\t%s\t%s\t%s\t%d\t%" G_GINT64_FORMAT "e-6\t%" G_GUINT64_FORMAT "\t%s\n",
+           gmm_type_name(gmm_reader_type(reader)), axes, array->column_major ? "F" : "C",
+           array->from_matlab, microseconds, peak_memory(), remarks ? remarks : "");
+  gsize count = gmm_shape_count(&array->shape);
+  return !output || fwrite(array->data, gmm_type_size(array->type), count, output) == count;
+}
+
+int main(int argc, char **argv) {
+  const GOptionEntry entries[] = {
+      {"type", 0, 0, G_OPTION_ARG_STRING, &type_name, "Load as this type", "TYPE"},
+      {"as-stored", 0, 0, G_OPTION_ARG_NONE, &as_stored, "Allow column-major order", NULL},
+      {"step", 0, 0, G_OPTION_ARG_INT, &step, "Read this many values at a time", "N"},
+      {"discard", 0, 0, G_OPTION_ARG_NONE, &discard, "Keep only the last step", NULL},
+      {"output", 0, 0, G_OPTION_ARG_FILENAME, &output_path, "Write the values here", "FILE"},
+      {"print", 0, 0, G_OPTION_ARG_NONE, &print_values, "Print only the values", NULL},
+      {NULL}};
+  (void)setlocale(LC_ALL, ""); /* as gst-launch does */
+  g_autoptr(GOptionContext) options = g_option_context_new("LOCATION…");
+  g_option_context_add_main_entries(options, entries, NULL);
+  if (!g_option_context_parse(options, &argc, &argv, NULL))
+    return 2;
+  FILE *output = output_path ? fopen(output_path, "wb") : NULL;
+  gboolean all_read = TRUE;
+  for (int i = 1; i < argc; i++)
+    all_read &= dump(argv[i], output);
+  return (output && fclose(output) != 0) || !all_read;
+}
