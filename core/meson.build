@@ -9,6 +9,7 @@ core_sources = files(
   'convert.c',
   'error.c',
   'memory.c',
+  'playback.c',
   'shape.c',
   'type.c',
   'values.c',

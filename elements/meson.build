@@ -1,5 +1,7 @@
 element_sources = files(
   'buffer.c',
   'caps.c',
+  'matrixsink.c',
+  'matrixsrc.c',
   'report.c',
 )

@@ -1,10 +1,14 @@
-#include <gst/gst.h>
+#include "elements/matrixsink.h"
+#include "elements/matrixsrc.h"
 
 #define PACKAGE "gst-gpumatmul"
 
 /* The registry caches what is registered here, so none of it may depend on the driver. */
 static gboolean plugin_init(GstPlugin *plugin) {
-  return TRUE;
+  gboolean ok = TRUE;
+  ok &= GST_ELEMENT_REGISTER(matrixsink, plugin);
+  ok &= GST_ELEMENT_REGISTER(matrixsrc, plugin);
+  return ok;
 }
 
 GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, gpumatmul,

@@ -1,2 +1,9 @@
-writer_sources = files()
-writer_deps = []
+writer_sources = files(
+  'fits.c',
+  'format.c',
+  'npy.c',
+  'recorder.c',
+  'recording.c',
+  'writer.c',
+)
+writer_deps = [dependency('threads')]

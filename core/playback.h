@@ -1,0 +1,29 @@
+/* An array cut into the buffers that play it, read from its files as they are asked for. */
+#pragma once
+
+#include "core/shape.h"
+#include "core/type.h"
+
+typedef struct {
+  const char *real, *imaginary; /* locations; a missing plane is zero */
+  gboolean transpose;           /* a 2-D array's columns are its rows */
+  gboolean split;               /* one buffer for each row; otherwise one for the whole array */
+} GmmPlaybackSettings;
+
+typedef struct GmmPlayback GmmPlayback;
+
+GmmPlayback *gmm_playback_new(const GmmPlaybackSettings *settings, GError **error);
+void gmm_playback_free(GmmPlayback *playback);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmPlayback, gmm_playback_free)
+
+/* Of each buffer. */
+GmmType gmm_playback_type(const GmmPlayback *playback);
+const GmmShape *gmm_playback_shape(const GmmPlayback *playback);
+
+gsize gmm_playback_length(const GmmPlayback *playback);
+
+/* What the readers passed over, for the log; NULL if nothing. */
+char *gmm_playback_remarks(const GmmPlayback *playback);
+
+gboolean gmm_playback_read(GmmPlayback *playback, gsize index, void *target, GError **error);
