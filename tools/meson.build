@@ -1,0 +1,9 @@
+subdir('bench')
+executable(
+  'gpumatmul-bench',
+  bench_sources,
+  c_args: bench_args,
+  dependencies: [core_dep, gst_deps, openblas_dep, dependency('gmodule-no-export-2.0')],
+  install: true,
+  install_rpath: get_option('prefix') / private_libdir,
+)

@@ -1,0 +1,43 @@
+/* One way to compute a problem: an element or a baseline. */
+#pragma once
+
+#include "tools/bench/problem.h"
+#include "tools/bench/row.h"
+
+typedef struct GmmContender GmmContender;
+
+typedef struct {
+  gsize start;    /* the index of the first frame */
+  const float *x; /* the frames, in ordinary memory */
+  float *y;       /* for the results, in ordinary memory */
+  gint64 period;
+  /* The timed span: the whole call, unless the contender sets either. */
+  gint64 begin, end;
+} GmmStep;
+
+/* All but `step` are optional. `close` also follows an `open` that failed, and `leave` follows
+ * every `enter` that succeeded. */
+typedef struct {
+  gboolean (*open)(GmmContender *self, GError **error);
+  gboolean (*enter)(GmmContender *self, GError **error); /* before each round */
+  gboolean (*step)(GmmContender *self, GmmStep *step, GError **error);
+  gboolean (*leave)(GmmContender *self, GError **error);
+  void (*close)(GmmContender *self);
+} GmmContenderOps;
+
+/* What an element's properties say of how it works. */
+typedef struct {
+  gboolean resident; /* it spins while open, so it is open only for its own rounds */
+  gboolean half;
+  guint slices;
+} GmmMode;
+
+struct GmmContender {
+  const GmmContenderOps *ops; /* NULL for a row that is worked out, not timed */
+  GmmProblem *problem;
+  gpointer settings; /* of the type that `ops` expect */
+  gpointer state;    /* theirs, from `open` to `close` */
+  GmmMode mode;
+  gboolean gives_no_result; /* a bare transfer */
+  GmmRow row;
+};

@@ -1,0 +1,116 @@
+#include "tools/bench/element.h"
+
+#include "core/error.h"
+#include "tools/bench/host.h"
+#include "tools/bench/properties.h"
+#include "tools/bench/rig.h"
+
+typedef struct {
+  GmmElementSpec spec;
+  const GmmRace *race;
+} Settings;
+
+const char *gmm_element_for_task(GmmTask task) {
+  return task == GMM_TASK_SOLVE ? "gputrisolve" : "gpumatmul";
+}
+
+static gboolean set_number(GstElement *element, const char *name, gsize number, GError **error) {
+  g_autofree char *text = g_strdup_printf("%zu", number);
+  return gmm_set_property(element, name, text, error);
+}
+
+/* With every property but the matrix. The user's come last, and so win. */
+static GstElement *make_element(const Settings *settings, GError **error) {
+  const GmmRace *race = settings->race;
+  const GmmElementSpec *spec = &settings->spec;
+  gsize batch = spec->one_buffer ? 1 : race->problem->step_frames;
+  g_autoptr(GstElement) element =
+      gmm_make_element(gmm_element_for_task(race->problem->task), error);
+  if (!element || !gmm_set_property(element, "backend", race->backend, error) ||
+      (batch > 1 && !set_number(element, "batch", batch, error)) ||
+      (spec->memory_limit > 0 && !set_number(element, "memory-limit", spec->memory_limit, error)) ||
+      (race->problem->task == GMM_TASK_SOLVE &&
+       !gmm_set_property(element, "triangle", "lower", error)) ||
+      !gmm_set_properties(element, race->options->properties, error) ||
+      !gmm_set_properties(element, spec->variant, error))
+    return NULL;
+  return g_steal_pointer(&element);
+}
+
+static void unref_array(gpointer array) {
+  gmm_array_unref(array);
+}
+
+static void set_matrix_sample(GstElement *element, const GmmProblem *problem) {
+  gsize bytes = gmm_problem_matrix_bytes(problem);
+  g_autoptr(GstBuffer) buffer =
+      gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, problem->matrix->data, bytes, 0, bytes,
+                                  gmm_array_ref(problem->matrix), unref_array);
+  g_autoptr(GstCaps) caps = gmm_float_tensor_caps(problem->size.outputs, problem->size.inputs);
+  g_autoptr(GstSample) sample = gst_sample_new(buffer, caps, NULL, NULL);
+  g_object_set(element, "matrix-sample", sample, NULL);
+}
+
+static gboolean open_element(GmmContender *self, GError **error) {
+  const Settings *settings = self->settings;
+  const GmmElementSpec *spec = &settings->spec;
+  g_autoptr(GstElement) element = make_element(settings, error);
+  if (!element)
+    return FALSE;
+  if (spec->location)
+    g_object_set(element, "location", spec->location, NULL);
+  else
+    set_matrix_sample(element, self->problem);
+  GmmFeed feed = {spec->audio, spec->one_buffer, self->mode.slices,
+                  spec->pinned ? settings->race->cuda->is_pinned : NULL};
+  self->state = gmm_rig_new(element, self->problem, &feed, error);
+  return self->state != NULL;
+}
+
+static gboolean read_stats(GmmContender *self, GError **error) {
+  const Settings *settings = self->settings;
+  g_autoptr(GstStructure) stats = NULL;
+  g_object_get(gmm_rig_element(self->state), "stats", &stats, NULL);
+  const char *backend = stats ? gst_structure_get_string(stats, "backend") : NULL;
+  if (g_strcmp0(backend, settings->race->backend) != 0)
+    return gmm_fail(error, GMM_ERROR_DEVICE, "the element ran on %s, not on %s",
+                    backend ? backend : "no back end that it names", settings->race->backend);
+  g_free(self->row.runner);
+  self->row.runner = g_strdup(gst_structure_get_string(stats, "runner"));
+
+  guint64 streamed = 0;
+  gst_structure_get_uint64(stats, "streamed-bytes", &streamed);
+  if (streamed > 0)
+    self->row.figures[GMM_FIGURE_STREAMED_BYTES] = (double)streamed;
+  if (settings->spec.location)
+    self->row.figures[GMM_FIGURE_HOST_BYTES] = gmm_host_resident_bytes();
+  return TRUE;
+}
+
+static const GmmContenderOps element_ops = {
+    .open = open_element, .step = gmm_rig_step, .leave = read_stats, .close = gmm_rig_close};
+
+static GmmMode read_mode(GstElement *element) {
+  g_autofree char *resident = gmm_get_property(element, "resident");
+  g_autofree char *precision = gmm_get_property(element, "precision");
+  g_autofree char *slices = gmm_get_property(element, "slices");
+  return (GmmMode){.resident = g_strcmp0(resident, "true") == 0,
+                   .half = g_strcmp0(precision, "half") == 0,
+                   .slices = slices ? (guint)g_ascii_strtoull(slices, NULL, 10) : 1};
+}
+
+GmmContender *gmm_race_add_element(GmmRace *race, const GmmElementSpec *spec) {
+  g_autoptr(GString) name = g_string_new(gmm_element_for_task(race->problem->task));
+  for (GStrv property = spec->variant; property && *property; property++)
+    g_string_append_printf(name, " %s", *property);
+  if (spec->label)
+    g_string_append_printf(name, ", %s", spec->label);
+
+  Settings settings = {*spec, race};
+  GmmContender *contender = gmm_race_add(race, name->str, &element_ops, &settings, sizeof settings);
+  /* If there is none, opening the contender will say why. */
+  g_autoptr(GstElement) element = make_element(&settings, NULL);
+  if (element)
+    contender->mode = read_mode(element);
+  return contender;
+}

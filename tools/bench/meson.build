@@ -1,0 +1,40 @@
+bench_sources = files(
+  'element.c',
+  'gpu.c',
+  'host.c',
+  'loader.c',
+  'main.c',
+  'openblas.c',
+  'options.c',
+  'problem.c',
+  'properties.c',
+  'race.c',
+  'report.c',
+  'rig.c',
+  'row.c',
+  'suites/audio.c',
+  'suites/batch.c',
+  'suites/latency.c',
+  'suites/memory.c',
+  'suites/out-of-core.c',
+  'suites/solve.c',
+)
+bench_args = [
+  '-DGMM_PLUGIN_DIR="@0@"'.format(get_option('prefix') / get_option('libdir') / 'gstreamer-1.0'),
+  '-DGMM_MODULE_DIR="@0@"'.format(get_option('prefix') / private_libdir),
+  '-DGMM_WITH_CUDA=@0@'.format(cuda_found.to_int()),
+]
+
+if cuda_found
+  shared_module(
+    'gpumatmul-bench-cuda',
+    'cuda/bulk.c', 'cuda/device.c', 'cuda/module.c', 'cuda/vector.c',
+    cuda_compiler.process('cuda/kernels.cu'),
+    dependencies: [core_dep, cuda_dep],
+    gnu_symbol_visibility: 'hidden',
+    build_rpath: cuda_rpath,
+    install: true,
+    install_dir: private_libdir,
+    install_rpath: '$ORIGIN:' + cuda_rpath,
+  )
+endif

@@ -1,0 +1,86 @@
+#include "tools/bench/openblas.h"
+
+#include <cblas.h>
+#include <math.h>
+
+#define TRIAL_STEPS 30
+/* Once this slow and this far behind, still fewer threads are not worth the wait. */
+#define HOPELESS_US 1000
+#define HOPELESS_RATIO 1.3
+
+typedef struct {
+  int threads, default_threads;
+} Settings;
+
+const char *gmm_openblas_describe(void) {
+  return openblas_get_config();
+}
+
+/* The element shares OpenBLAS's threads, so their number is changed only for our own rounds. */
+static gboolean set_threads(GmmContender *self, GError **error) {
+  const Settings *settings = self->settings;
+  openblas_set_num_threads(settings->threads);
+  return TRUE;
+}
+
+static gboolean restore_threads(GmmContender *self, GError **error) {
+  const Settings *settings = self->settings;
+  openblas_set_num_threads(settings->default_threads);
+  return TRUE;
+}
+
+static gboolean compute(GmmContender *self, GmmStep *step, GError **error) {
+  const GmmProblem *problem = self->problem;
+  const float *a = problem->matrix->data;
+  int m = (int)problem->size.outputs;
+  int n = (int)problem->size.inputs;
+  if (problem->task == GMM_TASK_SOLVE) {
+    cblas_scopy(n, step->x, 1, step->y, 1);
+    cblas_strsv(CblasRowMajor, CblasLower, CblasNoTrans, CblasNonUnit, n, a, n, step->y, 1);
+  } else if (problem->step_frames == 1) {
+    cblas_sgemv(CblasRowMajor, CblasNoTrans, m, n, 1, a, n, step->x, 1, 0, step->y, 1);
+  } else {
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)problem->step_frames, m, n, 1,
+                step->x, n, a, n, 0, step->y, m);
+  }
+  return TRUE;
+}
+
+static const GmmContenderOps openblas_ops = {
+    .enter = set_threads, .step = compute, .leave = restore_threads};
+
+static GmmRow *add(GmmRace *race, const char *name, int threads) {
+  Settings settings = {threads, openblas_get_num_threads()};
+  GmmRow *row = &gmm_race_add(race, name, &openblas_ops, &settings, sizeof settings)->row;
+  row->figures[GMM_FIGURE_THREADS] = threads;
+  return row;
+}
+
+GmmRow *gmm_race_add_openblas(GmmRace *race, const char *name) {
+  return add(race, name, openblas_get_num_threads());
+}
+
+static double try_threads(const GmmRace *race, int threads) {
+  g_auto(GmmRace) trial = *race;
+  trial.contenders = NULL;
+  trial.steps = MIN(race->steps, TRIAL_STEPS);
+  const GmmRow *row = add(&trial, "trial", threads);
+  gmm_race_run(&trial);
+  return gmm_row_figure(row, GMM_FIGURE_P50);
+}
+
+GmmRow *gmm_race_add_tuned_openblas(GmmRace *race, const char *name) {
+  int default_threads = openblas_get_num_threads();
+  int best_threads = default_threads;
+  double best = INFINITY;
+  for (int threads = default_threads; threads >= 1; threads /= 2) {
+    double p50 = try_threads(race, threads);
+    if (p50 < best) {
+      best = p50;
+      best_threads = threads;
+    } else if (p50 > HOPELESS_US && p50 > best * HOPELESS_RATIO) {
+      break;
+    }
+  }
+  return best_threads == default_threads ? NULL : add(race, name, best_threads);
+}

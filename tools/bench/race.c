@@ -1,0 +1,248 @@
+#include "tools/bench/race.h"
+
+#include "tools/bench/clock.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MIN_ROUNDS 5
+#define MAX_ROUND_STEPS 1000
+#define MAX_ROUND_BYTES ((gsize)128 << 20)
+#define MIN_WARM_UP_STEPS 2
+#define MAX_WARM_UP_STEPS 50
+#define WARM_UP_NS 25000000
+#define IDLE_WINDOW_US 20000
+#define MAX_IDLE_WINDOWS 50
+#define TOLERANCE 1e-5
+#define HALF_TOLERANCE 1e-3
+
+/* A contender's progress. */
+typedef struct {
+  GmmContender *contender;
+  gboolean is_open;
+  gsize taken; /* steps, with those of the warm-ups */
+  gsize timed;
+  gint64 *times;
+  double error, residual;
+} Lane;
+
+/* What the lanes share. */
+typedef struct {
+  const GmmProblem *problem;
+  gint64 period, due;
+  gsize step_values;
+  /* Every step writes here, to memory as warm as a pool's buffer. Results are put by from here,
+   * outside the timed span, and checked when the round is over. */
+  float *y;
+  float *results;
+} Track;
+
+static void free_contender(gpointer data) {
+  GmmContender *contender = data;
+  gmm_row_clear(&contender->row);
+  g_free(contender->settings);
+  g_free(contender);
+}
+
+void gmm_race_clear(GmmRace *race) {
+  g_clear_pointer(&race->contenders, g_ptr_array_unref);
+}
+
+GmmContender *gmm_race_add(GmmRace *race, const char *name, const GmmContenderOps *ops,
+                           gconstpointer settings, gsize settings_size) {
+  GmmContender *contender = g_new0(GmmContender, 1);
+  contender->ops = ops;
+  contender->problem = race->problem;
+  contender->settings = g_memdup2(settings, settings_size);
+  gmm_row_init(&contender->row, name);
+  if (!race->contenders)
+    race->contenders = g_ptr_array_new_with_free_func(free_contender);
+  g_ptr_array_add(race->contenders, contender);
+  return contender;
+}
+
+GmmRow *gmm_race_add_row(GmmRace *race, const char *name) {
+  return &gmm_race_add(race, name, NULL, NULL, 0)->row;
+}
+
+/* OpenBLAS's threads spin for a while after their last job, and would disturb whoever is next. */
+static void wait_for_idle_threads(void) {
+  for (guint i = 0; i < MAX_IDLE_WINDOWS; i++) {
+    clock_t before = clock();
+    g_usleep(IDLE_WINDOW_US);
+    if ((clock() - before) * G_USEC_PER_SEC / CLOCKS_PER_SEC < IDLE_WINDOW_US / 10)
+      return;
+  }
+}
+
+static gboolean is_running(const Lane *lane) {
+  return lane->contender->ops && lane->contender->row.status == GMM_ROW_OK;
+}
+
+static void close_lane(Lane *lane) {
+  if (lane->is_open && lane->contender->ops->close)
+    lane->contender->ops->close(lane->contender);
+  lane->is_open = FALSE;
+}
+
+static void retire(Lane *lane, const GError *error) {
+  gmm_row_conclude(&lane->contender->row, GMM_ROW_FAILED, "%s", error->message);
+  close_lane(lane);
+}
+
+static gboolean open_lane(Lane *lane) {
+  GmmContender *contender = lane->contender;
+  g_autoptr(GError) error = NULL;
+  lane->is_open = TRUE;
+  if (contender->ops->open && !contender->ops->open(contender, &error))
+    retire(lane, error);
+  return lane->is_open;
+}
+
+static gboolean take_step(Track *track, Lane *lane, gint64 *time, GError **error) {
+  gsize start = lane->taken++ % track->problem->n_starts;
+  GmmStep step = {start, gmm_problem_frame(track->problem, start), track->y, track->period, 0, 0};
+  gmm_spin_until(track->due);
+  step.begin = gmm_now();
+  track->due = step.begin + track->period;
+  gboolean done = lane->contender->ops->step(lane->contender, &step, error);
+  *time = (step.end != 0 ? step.end : gmm_now()) - step.begin;
+  return done;
+}
+
+static gboolean warm_up(Track *track, Lane *lane, GError **error) {
+  memset(track->y, 0, track->step_values * sizeof(float)); /* of the last contender's result */
+  gint64 end = 0;
+  for (guint i = 0; i < MAX_WARM_UP_STEPS && (i < MIN_WARM_UP_STEPS || gmm_now() < end); i++) {
+    gint64 time;
+    if (!take_step(track, lane, &time, error))
+      return FALSE;
+    if (i == 0) /* which may have loaded a library's kernels */
+      end = gmm_now() + WARM_UP_NS;
+  }
+  return TRUE;
+}
+
+static gboolean time_steps(Track *track, Lane *lane, gsize steps, GError **error) {
+  for (gsize i = 0; i < steps; i++) {
+    if (!take_step(track, lane, &lane->times[lane->timed++], error))
+      return FALSE;
+    if (!lane->contender->gives_no_result)
+      memcpy(track->results + i * track->step_values, track->y, track->step_values * sizeof(float));
+  }
+  return TRUE;
+}
+
+static void check_round(const Track *track, Lane *lane, gsize steps) {
+  const GmmProblem *problem = track->problem;
+  /* A residual costs as much as a solve, so only as many are taken as frames differ. */
+  gboolean with_residuals = problem->task == GMM_TASK_SOLVE && lane->timed == steps;
+  for (gsize i = 0; i < steps; i++) {
+    gsize start = (lane->taken - steps + i) % problem->n_starts;
+    const float *y = track->results + i * track->step_values;
+    lane->error = fmax(lane->error, gmm_problem_error(problem, start, y));
+    if (with_residuals)
+      lane->residual = fmax(lane->residual, gmm_problem_residual(problem, start, y));
+    with_residuals &= i + 1 < problem->n_starts;
+  }
+}
+
+static gboolean time_round(Track *track, Lane *lane, gsize steps, GError **error) {
+  GmmContender *contender = lane->contender;
+  if (contender->ops->enter && !contender->ops->enter(contender, error))
+    return FALSE;
+  gboolean done = warm_up(track, lane, error) && time_steps(track, lane, steps, error);
+  if (contender->ops->leave && !contender->ops->leave(contender, done ? error : NULL))
+    return FALSE;
+  return done;
+}
+
+static void run_round(Track *track, Lane *lane, gsize steps) {
+  gboolean resident = lane->contender->mode.resident;
+  if (resident) {
+    wait_for_idle_threads();
+    if (!open_lane(lane))
+      return;
+  }
+  g_autoptr(GError) error = NULL;
+  if (!time_round(track, lane, steps, &error))
+    retire(lane, error);
+  else if (!lane->contender->gives_no_result)
+    check_round(track, lane, steps);
+  if (resident)
+    close_lane(lane);
+}
+
+static int compare_times(const void *a, const void *b) {
+  gint64 difference = *(const gint64 *)a - *(const gint64 *)b;
+  return (difference > 0) - (difference < 0);
+}
+
+/* By nearest rank, in µs. */
+static double percentile(const Lane *lane, gsize per_mille) {
+  gsize rank = (lane->timed * per_mille + 999) / 1000;
+  return (double)lane->times[rank - 1] / 1000;
+}
+
+static void fill_row(Lane *lane) {
+  GmmRow *row = &lane->contender->row;
+  qsort(lane->times, lane->timed, sizeof *lane->times, compare_times);
+  row->figures[GMM_FIGURE_SAMPLES] = (double)lane->timed;
+  row->figures[GMM_FIGURE_P50] = percentile(lane, 500);
+  row->figures[GMM_FIGURE_P99] = percentile(lane, 990);
+  row->figures[GMM_FIGURE_P999] = percentile(lane, 999);
+  row->figures[GMM_FIGURE_MAX] = percentile(lane, 1000);
+  if (lane->contender->gives_no_result)
+    return;
+  double tolerance = lane->contender->mode.half ? HALF_TOLERANCE : TOLERANCE;
+  row->figures[GMM_FIGURE_ERROR] = lane->error;
+  row->figures[GMM_FIGURE_TOLERANCE] = tolerance;
+  row->figures[GMM_FIGURE_RESIDUAL] = lane->residual;
+  if (lane->error > tolerance)
+    gmm_row_conclude(row, GMM_ROW_WRONG, "the error is above %.0e", tolerance);
+}
+
+void gmm_race_run(GmmRace *race) {
+  Track track = {.problem = race->problem,
+                 .period = race->options->rate > 0 ? (gint64)(1e9 / race->options->rate) : 0,
+                 .step_values = race->problem->step_frames * race->problem->size.outputs};
+  gsize most = MIN(MAX_ROUND_STEPS, MAX_ROUND_BYTES / sizeof(float) / track.step_values + 1);
+  gsize rounds = MAX(MIN(MIN_ROUNDS, race->steps), (race->steps + most - 1) / most);
+  GmmShape shape = {2, {race->steps / rounds + 2, track.step_values}};
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GmmArray) store = gmm_array_new(GMM_FLOAT32, &shape, &error);
+  if (store) {
+    track.y = store->data;
+    track.results = track.y + track.step_values;
+    /* Touched now, so that no page is faulted in between frames. */
+    memset(store->data, 0xff, gmm_shape_count(&shape) * sizeof(float));
+  }
+
+  guint n_lanes = race->contenders->len;
+  Lane *lanes = g_new(Lane, n_lanes);
+  for (guint i = 0; i < n_lanes; i++) {
+    lanes[i] = (Lane){.contender = gmm_race_contender(race, i),
+                      .times = g_new(gint64, race->steps),
+                      .residual = NAN};
+    if (is_running(&lanes[i]) && !store)
+      retire(&lanes[i], error);
+    else if (is_running(&lanes[i]) && !lanes[i].contender->mode.resident)
+      open_lane(&lanes[i]);
+  }
+  if (race->cuda)
+    wait_for_idle_threads();
+
+  for (gsize round = 1; store && round <= rounds; round++)
+    for (guint i = 0; i < n_lanes; i++)
+      if (is_running(&lanes[i]))
+        run_round(&track, &lanes[i], race->steps * round / rounds - lanes[i].timed);
+
+  for (guint i = 0; i < n_lanes; i++) {
+    close_lane(&lanes[i]);
+    if (is_running(&lanes[i]))
+      fill_row(&lanes[i]);
+    g_free(lanes[i].times);
+  }
+  g_free(lanes);
+}

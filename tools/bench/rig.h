@@ -1,0 +1,34 @@
+/* An element between two pads of ours, with nothing else in the timed span. */
+#pragma once
+
+#include "tools/bench/contender.h"
+
+#include <gst/gst.h>
+
+typedef struct GmmRig GmmRig;
+
+/* How a step's frames reach the element. */
+typedef struct {
+  gboolean audio;
+  gboolean one_buffer; /* all together, not in a buffer each */
+  guint slices;        /* buffers to a frame, spread over the period; 0 means 1 */
+  /* Where set, buffers come from the pool that the element offers, and must pass this test. */
+  gboolean (*is_pinned)(const void *memory);
+} GmmFeed;
+
+/* Starts the element and makes every buffer that it will be sent. */
+GmmRig *gmm_rig_new(GstElement *element, const GmmProblem *problem, const GmmFeed *feed,
+                    GError **error);
+void gmm_rig_free(GmmRig *rig);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmRig, gmm_rig_free)
+
+GstElement *gmm_rig_element(const GmmRig *rig);
+
+/* For a contender whose state is a rig. A step is timed from the first buffer in (of slices, the
+ * last) to the last buffer out. */
+gboolean gmm_rig_step(GmmContender *contender, GmmStep *step, GError **error);
+void gmm_rig_close(GmmContender *contender);
+
+/* For `rows` × `columns` values of float32. */
+GstCaps *gmm_float_tensor_caps(gsize rows, gsize columns);

@@ -1,0 +1,64 @@
+/* One line of results. */
+#pragma once
+
+#include <glib.h>
+
+#define GMM_MAX_TARGETS 3
+
+typedef enum {
+  GMM_ROW_OK,
+  GMM_ROW_SKIPPED,
+  GMM_ROW_FAILED, /* it did not run to the end */
+  GMM_ROW_WRONG,  /* its error is above its tolerance */
+} GmmRowStatus;
+
+typedef enum {
+  GMM_FIGURE_P50, /* the times are in µs */
+  GMM_FIGURE_P99,
+  GMM_FIGURE_P999,
+  GMM_FIGURE_MAX,
+  GMM_FIGURE_ERROR,
+  GMM_FIGURE_TOLERANCE,
+  GMM_FIGURE_SAMPLES,
+  GMM_FIGURE_RESIDUAL,
+  GMM_FIGURE_THREADS,
+  GMM_FIGURE_STREAMED_BYTES,
+  GMM_FIGURE_HOST_BYTES,
+  GMM_FIGURE_GROWTH,
+} GmmFigure;
+
+#define GMM_N_FIGURES (GMM_FIGURE_GROWTH + 1)
+
+typedef struct {
+  GmmFigure figure;
+  double limit;
+  const char *rule; /* where the limit comes from */
+} GmmTarget;
+
+typedef struct {
+  char *name;
+  char *runner; /* as the element's `stats` name it */
+  char *note;
+  GmmRowStatus status;
+  double figures[GMM_N_FIGURES]; /* NaN where not measured */
+  GmmTarget targets[GMM_MAX_TARGETS];
+  guint n_targets;
+} GmmRow;
+
+void gmm_row_init(GmmRow *row, const char *name);
+void gmm_row_clear(GmmRow *row);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GmmRow, gmm_row_clear)
+
+void gmm_row_conclude(GmmRow *row, GmmRowStatus status, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* NaN for a row that is NULL or not in order, which cannot serve as a baseline. */
+double gmm_row_figure(const GmmRow *row, GmmFigure figure);
+
+/* Does nothing if the limit is NaN: its baseline is missing. */
+void gmm_row_add_target(GmmRow *row, GmmFigure figure, double limit, const char *rule);
+gboolean gmm_row_meets(const GmmRow *row, const GmmTarget *target);
+
+/* Takes the candidate's figures if it is the fastest so far. */
+void gmm_row_keep_best(GmmRow *best, const GmmRow *candidate);

@@ -1,0 +1,69 @@
+/* 256 frames at a time, against the slower of a bare matrix product and the bus. */
+#include "tools/bench/element.h"
+#include "tools/bench/gpu.h"
+#include "tools/bench/openblas.h"
+#include "tools/bench/suites/suite.h"
+
+#include <math.h>
+
+#define BATCH 256
+#define TARGET_FACTOR 1.25
+/* Below this a batch is over so soon that handing over its buffers is most of the work. */
+#define SMALLEST_WITH_TARGET (sizeof(float) * 1200 * 14400)
+
+static const GmmSize sizes[] = {{1200, 14400}, {2500, 14400}, {5316, 9232},
+                                {4092, 19080}, {7000, 35000}, {0, 0}};
+
+static void set_target(const GmmRace *race, GmmRow *row, const GmmRow *product,
+                       const GmmRow *transfer, const char *rule) {
+  double a = gmm_row_figure(product, GMM_FIGURE_P50);
+  double b = gmm_row_figure(transfer, GMM_FIGURE_P50);
+  if (gmm_problem_matrix_bytes(race->problem) >= SMALLEST_WITH_TARGET && !isunordered(a, b))
+    gmm_row_add_target(row, GMM_FIGURE_P50, TARGET_FACTOR * fmax(a, b), rule);
+}
+
+static GmmRow *add_element(GmmRace *race, const char *label, gboolean pinned, gboolean one_buffer) {
+  GmmElementSpec spec = {.label = label, .pinned = pinned, .one_buffer = one_buffer};
+  return &gmm_race_add_element(race, &spec)->row;
+}
+
+static void measure_on_cuda(GmmRace *race) {
+  gsize bytes = BATCH * race->problem->size.inputs * sizeof(float);
+  const GmmRow *gemm =
+      &gmm_race_add(race, "cublasSgemm, on the device", race->cuda->gemm, NULL, 0)->row;
+  const GmmRow *pinned_copy = gmm_race_add_transfer(race, "copy from pinned memory", bytes);
+  const GmmRow *ordinary_copy = gmm_race_add_transfer(race, "copy from ordinary memory", 0);
+  GmmRow *pinned = add_element(race, "batch=256, its pool", TRUE, FALSE);
+  GmmRow *ordinary = add_element(race, "batch=256, ordinary memory", FALSE, FALSE);
+  GmmRow *whole = add_element(race, "one buffer of 256, its pool", TRUE, TRUE);
+  gmm_race_run(race);
+  const char *pinned_rule = "1.25 × the slower of Sgemm and the pinned copy";
+  set_target(race, pinned, gemm, pinned_copy, pinned_rule);
+  set_target(race, ordinary, gemm, ordinary_copy,
+             "1.25 × the slower of Sgemm and the ordinary copy");
+  set_target(race, whole, gemm, pinned_copy, pinned_rule);
+}
+
+static void measure_on_cpu(GmmRace *race) {
+  const GmmRow *gemm = gmm_race_add_openblas(race, "OpenBLAS sgemm");
+  GmmRow *gathered = add_element(race, "batch=256", FALSE, FALSE);
+  GmmRow *whole = add_element(race, "one buffer of 256", FALSE, TRUE);
+  gmm_race_run(race);
+  set_target(race, gathered, gemm, gemm, "1.25 × sgemm");
+  set_target(race, whole, gemm, gemm, "1.25 × sgemm");
+}
+
+static void measure(GmmRace *race) {
+  if (race->cuda)
+    measure_on_cuda(race);
+  else
+    measure_on_cpu(race);
+}
+
+const GmmSuite gmm_batch_suite = {.name = "batch",
+                                  .sizes = sizes,
+                                  .step = "batch",
+                                  .step_frames = BATCH,
+                                  .cuda_steps = 30,
+                                  .cpu_steps = 10,
+                                  .measure = measure};

@@ -1,0 +1,35 @@
+/* Single frames with room for half of the matrix, against the bus's time for the other half. */
+#include "tools/bench/element.h"
+#include "tools/bench/gpu.h"
+#include "tools/bench/openblas.h"
+#include "tools/bench/suites/suite.h"
+
+#include <math.h>
+
+static const GmmSize sizes[] = {{4092, 19080}, {7000, 35000}, {0, 0}};
+
+static void measure(GmmRace *race) {
+  gsize bytes = gmm_problem_matrix_bytes(race->problem);
+  gsize limit = bytes / 2;
+  /* The CPU has no bus to cross: it only shows that a limit costs it nothing. */
+  const GmmRow *baseline =
+      race->cuda ? gmm_race_add_transfer(race, "pinned copy of what does not fit", bytes - limit)
+                 : gmm_race_add_openblas(race, "OpenBLAS, default threads");
+  GmmElementSpec spec = {.label = "memory-limit at half", .memory_limit = limit};
+  GmmRow *row = &gmm_race_add_element(race, &spec)->row;
+  gmm_race_run(race);
+  if (!race->cuda)
+    return;
+  if (row->status == GMM_ROW_OK && isnan(row->figures[GMM_FIGURE_STREAMED_BYTES]))
+    gmm_row_conclude(row, GMM_ROW_FAILED, "the element's stats show no streamed bytes");
+  gmm_row_add_target(row, GMM_FIGURE_P50, 1.15 * gmm_row_figure(baseline, GMM_FIGURE_P50),
+                     "1.15 × the copy");
+}
+
+const GmmSuite gmm_out_of_core_suite = {.name = "out-of-core",
+                                        .sizes = sizes,
+                                        .step = "frame",
+                                        .step_frames = 1,
+                                        .cuda_steps = 30,
+                                        .cpu_steps = 30,
+                                        .measure = measure};

@@ -1,0 +1,39 @@
+/* A suite: which problems it sets, and who races on each. A new one is a file here and an entry in
+ * the table in main.c. */
+#pragma once
+
+#include "tools/bench/race.h"
+#include "tools/bench/report.h"
+
+/* What the suites share for the length of a run. */
+typedef struct {
+  const GmmOptions *options;
+  GmmReport *report;
+  GmmArray *matrix;             /* the user's, or NULL */
+  const GmmCudaBaselines *cuda; /* NULL where there is no GPU, or none is wanted */
+  const char *backends[3];      /* those to measure, up to a NULL */
+} GmmBench;
+
+typedef struct {
+  const char *name;
+  GmmTask task;
+  const GmmSize *sizes; /* unless the user gives any; up to one of zeros */
+  const char *step;     /* what a step is called */
+  gsize step_frames;
+  gsize cuda_steps, cpu_steps; /* unless the user gives a number; 0: not on that back end */
+
+  /* Enters the contenders, runs the race and sets the targets. */
+  void (*measure)(GmmRace *race);
+
+  /* Instead, for a suite that is not one race for each size and back end. */
+  void (*run)(const GmmBench *bench, const GmmSize *sizes, guint n_sizes);
+
+  /* Optional: refuses options that the suite cannot work with. */
+  gboolean (*check)(const GmmOptions *options, GError **error);
+} GmmSuite;
+
+extern const GmmSuite gmm_latency_suite, gmm_batch_suite, gmm_out_of_core_suite, gmm_solve_suite,
+    gmm_audio_suite, gmm_memory_suite;
+
+/* The memory suite's child process. */
+gboolean gmm_memory_probe(const GmmOptions *options, GError **error);
