@@ -1,11 +1,15 @@
 /* The table of formats, and what they share. */
 #include "core/formats/format.h"
 
+#include "core/formats/foreign.h"
+
 #define EXCERPT_BYTES 64
 
+/* The first that recognises a file reads it. A table is any other text. */
 static const GmmFormat *const formats[] = {
-    &gmm_format_fits,
-    &gmm_format_npy,
+    &gmm_format_fits,    &gmm_format_npy,   &gmm_format_npz,    &gmm_format_mat5,
+    &gmm_format_mat73,   &gmm_format_mat4,  &gmm_format_market, &gmm_format_octave,
+    &gmm_format_literal, &gmm_format_table,
 };
 
 gboolean gmm_head_read(GmmHead *head, const GmmInput *input, GError **error) {
@@ -21,11 +25,15 @@ const GmmFormat *gmm_format_find(const GmmInput *input, GError **error) {
     gmm_set_error(error, GMM_ERROR_READ, "is empty");
     return NULL;
   }
-  for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
+  const char *foreign = gmm_foreign_file(&head);
+  for (gsize i = 0; !foreign && i < G_N_ELEMENTS(formats); i++) {
     if (formats[i]->recognise(&head))
       return formats[i];
   }
-  gmm_set_error(error, GMM_ERROR_READ, "is neither FITS nor npy");
+  gmm_set_error(error, GMM_ERROR_READ, "%s",
+                foreign
+                    ? foreign
+                    : "is binary data in no known format; save the array as FITS, npy, MAT or CSV");
   return NULL;
 }
 

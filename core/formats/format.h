@@ -53,7 +53,9 @@ typedef struct {
   const char *nameless;
 } GmmFormat;
 
-extern const GmmFormat gmm_format_fits, gmm_format_npy;
+extern const GmmFormat gmm_format_fits, gmm_format_npy, gmm_format_npz, gmm_format_mat4,
+    gmm_format_mat5, gmm_format_mat73, gmm_format_market, gmm_format_octave, gmm_format_literal,
+    gmm_format_table;
 
 /* Reads the head and looks it up in the table. Fails by saying what else the file is. */
 const GmmFormat *gmm_format_find(const GmmInput *input, GError **error);

@@ -72,10 +72,13 @@ void gmm_input_close(GmmInput *input) {
 
 GmmInput *gmm_input_new_scratch(GError **error) {
   int fd = memfd_create("gpumatmul", MFD_CLOEXEC);
-  if (fd >= 0)
-    return adopt(fd);
-  gmm_set_error(error, GMM_ERROR_MEMORY, "cannot be unpacked: %s", g_strerror(errno));
-  return NULL;
+  if (fd < 0) {
+    gmm_set_error(error, GMM_ERROR_MEMORY, "cannot be unpacked: %s", g_strerror(errno));
+    return NULL;
+  }
+  GmmInput *input = adopt(fd);
+  input->is_scratch = TRUE;
+  return input;
 }
 
 gboolean gmm_input_append(GmmInput *input, const void *bytes, gsize length, GError **error) {
@@ -120,7 +123,7 @@ gboolean gmm_input_read(const GmmInput *input, guint64 offset, gsize length, voi
 
 gboolean gmm_input_check_unchanged(const GmmInput *input, GError **error) {
   struct stat status;
-  if (input->modified == 0 || fstat(input->fd, &status) != 0 ||
+  if (input->is_scratch || fstat(input->fd, &status) != 0 ||
       ((guint64)status.st_size == input->size && modification_time(&status) == input->modified))
     return TRUE;
   return gmm_fail(error, GMM_ERROR_READ,

@@ -6,7 +6,8 @@
 typedef struct {
   int fd;
   guint64 size;
-  gint64 modified; /* in ns; 0 for a scratch file */
+  gboolean is_scratch;
+  gint64 modified; /* in ns */
   char path[32];   /* names the descriptor, for libraries that only take a path */
 } GmmInput;
 

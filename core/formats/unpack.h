@@ -3,5 +3,6 @@
 
 #include "core/formats/input.h"
 
-/* Replaces a gzip file by what it holds. Leaves any other file as it is. */
+/* Replaces a gzip file by what it holds, and UTF-16 or UTF-32 text by UTF-8. Leaves any other file
+ * as it is. */
 gboolean gmm_unpack(GmmInput **input, GError **error);

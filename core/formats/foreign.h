@@ -1,0 +1,8 @@
+/* Names files that cannot be read, and what to save instead. */
+#pragma once
+
+#include "core/formats/format.h"
+
+/* Both give a sentence without its subject, or NULL. */
+const char *gmm_foreign_file(const GmmHead *head);
+const char *gmm_foreign_archive(const char *entry_name);

@@ -1,0 +1,268 @@
+/* MAT v5 to v7: tagged elements, one for each variable, perhaps deflated.
+ *
+ * matio gives zeros for what a cut-off file lacks, and cannot read a deflated variable in pieces.
+ * Checking every length and the checksum takes the values through our hands anyway, so they go
+ * straight into the array. */
+#include "core/convert.h"
+#include "core/formats/inflater.h"
+#include "core/formats/mat.h"
+
+#define HEADER_BYTES 128
+#define TAG_BYTES 8
+#define MAX_FIELD 4096 /* a name, or a list of axes */
+
+typedef struct {
+  GmmInflater *stream;
+  gboolean swapped;
+  guint64 end;   /* in the file */
+  guint64 most;  /* bytes that the stream can still hold */
+  guint padding; /* after the current element */
+  guint class, rank;
+  gboolean is_complex, is_logical;
+  GmmShape shape;
+  char name[MAX_FIELD + 1];
+} Variable;
+
+typedef struct {
+  guint32 code, length;
+} Tag;
+
+static void free_variable(gpointer state) {
+  Variable *variable = state;
+  g_clear_pointer(&variable->stream, gmm_inflater_free);
+  g_free(variable);
+}
+
+static gboolean fail_short(GError **error) {
+  return gmm_mat_fail_damaged("a variable has fewer values than its header says", error);
+}
+
+static gboolean read_bytes(Variable *variable, void *target, guint length, GError **error) {
+  gssize got = gmm_inflater_read(variable->stream, target, length, error);
+  variable->most -= MIN(variable->most, length);
+  return got >= 0 && (got == length || fail_short(error));
+}
+
+static gboolean read_word(Variable *variable, guint32 *word, GError **error) {
+  if (!read_bytes(variable, word, sizeof *word, error))
+    return FALSE;
+  *word = variable->swapped ? GUINT32_SWAP_LE_BE(*word) : *word;
+  return TRUE;
+}
+
+/* Up to four bytes of data may share eight with their tag. */
+static gboolean read_tag(Variable *variable, Tag *tag, GError **error) {
+  char padding[TAG_BYTES];
+  guint32 word;
+  if (!read_bytes(variable, padding, variable->padding, error) ||
+      !read_word(variable, &word, error))
+    return FALSE;
+  *tag = (Tag){word & 0xffff, word >> 16};
+  gboolean small = tag->length > 0;
+  if (!small && !read_word(variable, &tag->length, error))
+    return FALSE;
+  variable->padding = ((small ? 4 : 0) - tag->length) % TAG_BYTES;
+  return tag->length <= (small ? 4 : variable->most) || fail_short(error);
+}
+
+static gboolean read_field(Variable *variable, void *target, Tag *tag, GError **error) {
+  if (!read_tag(variable, tag, error))
+    return FALSE;
+  if (tag->length > MAX_FIELD)
+    return gmm_mat_fail_damaged("a variable has no valid header", error);
+  return read_bytes(variable, target, tag->length, error);
+}
+
+static gboolean read_words(Variable *variable, guint32 *words, guint *count, GError **error) {
+  Tag tag;
+  if (!read_field(variable, words, &tag, error))
+    return FALSE;
+  *count = tag.length / sizeof *words;
+  if (variable->swapped)
+    gmm_swap_bytes(GMM_UINT32, words, words, *count);
+  return ((tag.code == MAT_T_UINT32 || tag.code == MAT_T_INT32) && *count > 0) ||
+         gmm_mat_fail_damaged("a variable has no valid header", error);
+}
+
+static gboolean read_description(Variable *variable, GError **error) {
+  guint32 words[MAX_FIELD / sizeof(guint32)] = {0};
+  guint count;
+  if (!read_words(variable, words, &count, error))
+    return FALSE;
+  variable->class = words[0] & 0xff;
+  variable->is_complex = (words[0] & MAT_F_COMPLEX) != 0;
+  variable->is_logical = (words[0] & MAT_F_LOGICAL) != 0;
+  if (variable->class != MAT_C_OPAQUE && !read_words(variable, words, &variable->rank, error))
+    return FALSE;
+  while (variable->shape.rank < MIN(variable->rank, GMM_MAX_AXES)) {
+    variable->shape.axes[variable->shape.rank] = words[variable->shape.rank];
+    variable->shape.rank++;
+  }
+  Tag tag;
+  return read_field(variable, variable->name, &tag, error);
+}
+
+/* Leaves the stream at the variable's values. */
+static gboolean open_variable(const GmmInput *input, guint64 offset, gboolean swapped,
+                              Variable *variable, GError **error) {
+  g_clear_pointer(&variable->stream, gmm_inflater_free);
+  *variable = (Variable){.swapped = swapped};
+  Tag tag;
+  if (!gmm_input_read(input, offset, sizeof tag, &tag, error))
+    return FALSE;
+  if (swapped)
+    gmm_swap_bytes(GMM_UINT32, &tag, &tag, 2);
+  if (tag.code != MAT_T_MATRIX && tag.code != MAT_T_COMPRESSED)
+    return gmm_mat_fail_damaged("it holds something other than a variable", error);
+  if (!gmm_input_require(input, offset + TAG_BYTES, tag.length, error))
+    return FALSE;
+  gboolean deflated = tag.code == MAT_T_COMPRESSED;
+  variable->end = offset + TAG_BYTES + tag.length;
+  variable->most = (guint64)tag.length * (deflated ? GMM_MAX_DEFLATE_RATIO : 1);
+  variable->stream = gmm_inflater_new(input, offset + TAG_BYTES, tag.length,
+                                      deflated ? GMM_DEFLATE_ZLIB : GMM_DEFLATE_NONE);
+  if (deflated && !read_bytes(variable, &tag, sizeof tag, error))
+    return FALSE;
+  return read_description(variable, error);
+}
+
+static gboolean read_value_tag(Variable *variable, GmmType *type, gsize *count, GError **error) {
+  Tag tag;
+  if (!read_tag(variable, &tag, error))
+    return FALSE;
+  if (!gmm_mat_stored_type(tag.code, type))
+    return gmm_mat_fail_damaged("a variable's values have no known type", error);
+  *count = tag.length / gmm_type_size(*type);
+  return TRUE;
+}
+
+/* zlib compares the checksum only on reaching the end. */
+static gboolean check_end(Variable *variable, GError **error) {
+  char rest[2 * TAG_BYTES];
+  gssize got = gmm_inflater_read(variable->stream, rest, sizeof rest, error);
+  return got >= 0 &&
+         (got < (gssize)sizeof rest ||
+          gmm_mat_fail_damaged("a variable has more values than its header says", error));
+}
+
+static gboolean fill_plane(Variable *variable, GmmFill *fill, GError **error) {
+  GmmType type;
+  gsize count;
+  if (!read_value_tag(variable, &type, &count, error))
+    return FALSE;
+  if (count != gmm_shape_count(&variable->shape))
+    return gmm_mat_fail_damaged("a variable's values do not match its size", error);
+  g_autofree char *staging = g_malloc_n(MIN(count, GMM_FILL_RUN), gmm_type_size(type));
+  for (gsize first = 0; first < count; first += GMM_FILL_RUN) {
+    gsize run = MIN(GMM_FILL_RUN, count - first);
+    if (!read_bytes(variable, staging, run * gmm_type_size(type), error))
+      return FALSE;
+    gmm_fill_put(fill, first, run, type, staging, variable->swapped);
+  }
+  return TRUE;
+}
+
+static gboolean fill_dense(gpointer state, GmmFill *fill, GError **error) {
+  Variable *variable = state;
+  fill->part = variable->is_complex ? GMM_PART_REAL : GMM_PART_WHOLE;
+  if (!fill_plane(variable, fill, error))
+    return FALSE;
+  fill->part = GMM_PART_IMAGINARY;
+  return (!variable->is_complex || fill_plane(variable, fill, error)) && check_end(variable, error);
+}
+
+/* One element as a 1-D array. `as_bytes` overrides the type in its tag. */
+static GmmArray *read_element(Variable *variable, gboolean as_bytes, GError **error) {
+  Tag tag;
+  GmmType type = GMM_UINT8;
+  if (!read_tag(variable, &tag, error))
+    return NULL;
+  if (!as_bytes && !gmm_mat_stored_type(tag.code, &type)) {
+    (void)gmm_mat_fail_damaged("a variable's values have no known type", error);
+    return NULL;
+  }
+  GmmShape shape = {1, {tag.length / gmm_type_size(type)}};
+  g_autoptr(GmmArray) array = gmm_array_new(type, &shape, error);
+  if (!array || !read_bytes(variable, array->data, gmm_array_bytes(type, &shape), error))
+    return NULL;
+  if (variable->swapped)
+    gmm_swap_bytes(type, array->data, array->data, shape.axes[0]);
+  return g_steal_pointer(&array);
+}
+
+static gboolean add_sparse_plane(Variable *variable, const GmmSparseIndex *index, GmmPart part,
+                                 GmmFill *fill, GError **error) {
+  /* MATLAB tags logical values as doubles but writes bytes. Whatever they are, they are true. */
+  g_autoptr(GmmArray) values = read_element(variable, variable->is_logical, error);
+  if (values && variable->is_logical)
+    memset(values->data, 1, values->shape.axes[0]);
+  return values && gmm_mat_add_sparse(fill, index, part, values->type, values->data,
+                                      values->shape.axes[0], error);
+}
+
+static gboolean fill_sparse(gpointer state, GmmFill *fill, GError **error) {
+  Variable *variable = state;
+  g_autoptr(GmmArray) rows = read_element(variable, FALSE, error);
+  g_autoptr(GmmArray) starts = rows ? read_element(variable, FALSE, error) : NULL;
+  if (!starts)
+    return FALSE;
+  if (gmm_type_size(rows->type) != sizeof(guint32) || starts->type != rows->type)
+    return gmm_mat_fail_damaged("a sparse array has no valid index", error);
+  GmmSparseIndex index = {rows->data, starts->data, rows->shape.axes[0], starts->shape.axes[0]};
+  return add_sparse_plane(variable, &index, GMM_PART_REAL, fill, error) &&
+         (!variable->is_complex ||
+          add_sparse_plane(variable, &index, GMM_PART_IMAGINARY, fill, error)) &&
+         check_end(variable, error);
+}
+
+static gboolean list_variables(const GmmInput *input, gboolean swapped, Variable *variable,
+                               GArray *entries, GError **error) {
+  for (guint64 offset = HEADER_BYTES; offset < input->size; offset = variable->end) {
+    if (!open_variable(input, offset, swapped, variable, error))
+      return FALSE;
+    if (variable->name[0] == '\0') /* where MATLAB keeps the insides of objects */
+      continue;
+    GmmEntry entry = {g_strdup(variable->name), variable->shape,
+                      gmm_mat_refusal(variable->class, variable->rank), offset};
+    if (!gmm_entries_add(entries, &entry, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean open_mat5(const GmmInput *input, const char *name, GmmContent *content,
+                          GError **error) {
+  GmmHead head;
+  gboolean swapped = FALSE;
+  if (!gmm_input_require(input, 0, HEADER_BYTES, error) || !gmm_head_read(&head, input, error))
+    return FALSE;
+  if (gmm_mat_version(&head, &swapped) != MAT_FT_MAT5)
+    return gmm_mat_fail_damaged("its MAT header has no known version", error);
+  Variable *variable = content->state = g_new0(Variable, 1);
+  content->free_state = free_variable;
+  g_autoptr(GArray) entries = gmm_entries_new();
+  if (!list_variables(input, swapped, variable, entries, error))
+    return FALSE;
+  const GmmEntry *entry = gmm_entries_choose(entries, name, content, error);
+  if (!entry || !open_variable(input, entry->place, swapped, variable, error))
+    return FALSE;
+  gboolean sparse = variable->class == MAT_C_SPARSE;
+  if (!gmm_mat_class_type(variable->is_logical ? MAT_C_UINT8 : variable->class,
+                          variable->is_complex, &content->type) ||
+      (sparse && variable->rank != 2))
+    return gmm_mat_fail_damaged("a variable has no valid header", error);
+  content->shape = variable->shape;
+  content->from_matlab = TRUE;
+  content->column_major = !sparse;
+  content->fill = sparse ? fill_sparse : fill_dense;
+  return sparse || gmm_shape_count(&variable->shape) <= variable->most || fail_short(error);
+}
+
+static gboolean recognise(const GmmHead *head) {
+  gboolean swapped;
+  guint version = gmm_mat_version(head, &swapped);
+  return version == MAT_FT_MAT5 || (version == 0 && (gmm_head_has(head, 0, "MATLAB 5.0 MAT") ||
+                                                     gmm_head_has(head, 0, "MATLAB 7.3 MAT")));
+}
+
+const GmmFormat gmm_format_mat5 = {recognise, open_mat5, NULL, NULL};

@@ -1,0 +1,184 @@
+#include "core/formats/text-layout.h"
+
+#define SAMPLE_ROWS 32
+#define SAMPLE_BYTES ((gsize)256 << 10)
+#define MAX_LINES_ABOVE 1000
+
+/* R writes its row numbers in quotes, and values without. */
+static gboolean is_label(const GmmCell *cell, GmmRow rest) {
+  GmmSpan text = cell->text;
+  GmmCell next;
+  gsize number;
+  return gmm_span_is_name(text) || (cell->quoted && gmm_span_take_count(&text, &number) &&
+                                    gmm_row_next(&rest, &next) && !next.quoted);
+}
+
+/* Whether the line, cut at `separator`, is numbers after at most a label. */
+static gboolean try_separator(GmmSpan line, char separator, GmmLayout *layout) {
+  *layout = (GmmLayout){.separator = separator};
+  layout->indented = (separator == '\t' || separator == '|') && *line.start == separator;
+  GmmRow row = gmm_row_new(line, separator, layout->indented);
+  GmmNumber number;
+  for (GmmCell cell; gmm_row_next(&row, &cell); layout->cells++) {
+    if (layout->cells == 0 && is_label(&cell, row))
+      layout->labelled = TRUE;
+    else if (!gmm_span_parse(cell.text, &number))
+      return FALSE;
+  }
+  return layout->cells > (layout->labelled ? 1 : 0);
+}
+
+/* Between tabs, "1 234" is one number with its thousands marked, and not two. */
+static gboolean has_spaced_thousands(GmmSpan line) {
+  for (const char *at = line.start; line.end - at >= 5; at++) {
+    if (at[1] == ' ' && g_ascii_isdigit(at[0]) && g_ascii_isdigit(at[2]) &&
+        g_ascii_isdigit(at[3]) && g_ascii_isdigit(at[4]))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+static gboolean holds(GmmSpan line, char character) {
+  return memchr(line.start, character, gmm_span_length(line)) != NULL;
+}
+
+/* Excel's "sep=;" on a line above the table. */
+static char separator_hint(GmmSpan line) {
+  gboolean hinted = gmm_span_skip(&line, "sep=") && line.start < line.end;
+  return hinted && *line.start && strchr(";\t|, ", *line.start) ? *line.start : '\0';
+}
+
+static gboolean read_layout(GmmSpan line, char hint, GmmLayout *layout) {
+  if (hint)
+    return try_separator(line, hint, layout);
+  for (const char *separator = ";\t|,"; *separator; separator++) {
+    if (holds(line, *separator) && try_separator(line, *separator, layout) &&
+        (layout->cells > 1 || *separator == ',' || *separator == '|'))
+      return TRUE;
+  }
+  return !(holds(gmm_span_trim(line), '\t') && has_spaced_thousands(line)) &&
+         try_separator(line, ' ', layout);
+}
+
+/* Where no line is all numbers: a layout under which the first mistake can be named. */
+static GmmLayout guess_layout(GmmSpan line) {
+  const char *separator = ";\t|, ";
+  while (separator[1] && !holds(gmm_row_new(line, ' ', FALSE).rest, *separator))
+    separator++;
+  GmmLayout layout = {.separator = *separator};
+  GmmRow row = gmm_row_new(line, *separator, FALSE);
+  for (GmmCell cell; gmm_row_next(&row, &cell); layout.cells++)
+    layout.labelled |= layout.cells == 0 && gmm_span_is_name(cell.text);
+  layout.labelled &= layout.cells > 1;
+  return layout;
+}
+
+static gboolean same_layout(const GmmLayout *a, const GmmLayout *b) {
+  return a->separator == b->separator && a->indented == b->indented && a->labelled == b->labelled &&
+         a->cells == b->cells;
+}
+
+/* "gain 0.5" above a table looks like a labelled row, and there may be more of those than rows, so
+ * they count for little. Of two that are as common, the longer rows are the whole ones. */
+static GmmLayout most_common(const GmmLayout *samples, gsize count) {
+  GmmLayout best = samples[0];
+  gsize best_votes = 0;
+  for (gsize i = 0; i < count; i++) {
+    gsize weight = !samples[i].labelled ? SAMPLE_ROWS + 1 : samples[i].cells > 2 ? SAMPLE_ROWS : 1;
+    gsize votes = 0;
+    for (gsize j = 0; j < count; j++)
+      votes += same_layout(&samples[i], &samples[j]) ? weight : 0;
+    if (votes > best_votes || (votes == best_votes && samples[i].cells > best.cells)) {
+      best = samples[i];
+      best_votes = votes;
+    }
+  }
+  return best;
+}
+
+gboolean gmm_layout_find(const GmmInput *input, GmmLayout *layout, GError **error) {
+  g_auto(GmmLines) lines = {.input = input};
+  GmmLayout samples[SAMPLE_ROWS];
+  gsize count = 0;
+  gsize bytes = 0;
+  char hint = '\0';
+  *layout = (GmmLayout){.separator = ' '};
+  for (gsize seen = 0; seen < MAX_LINES_ABOVE + SAMPLE_ROWS && count < SAMPLE_ROWS &&
+                       bytes < SAMPLE_BYTES && gmm_lines_next_content(&lines);
+       seen++) {
+    if (seen == 0)
+      hint = separator_hint(lines.line);
+    if (read_layout(lines.line, hint, &samples[count])) {
+      count++;
+      bytes += gmm_span_length(lines.line);
+    } else if (count == 0) {
+      *layout = guess_layout(lines.line);
+    }
+  }
+  if (count > 0)
+    *layout = most_common(samples, count);
+  return gmm_lines_finish(&lines, error);
+}
+
+gboolean gmm_row_counts_up(GmmRow row, gsize first) {
+  gsize number;
+  for (GmmCell cell; gmm_row_next(&row, &cell); first++) {
+    if (!gmm_span_take_count(&cell.text, &number) || number != first ||
+        cell.text.start != cell.text.end)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean has_digit(GmmSpan text) {
+  while (text.start < text.end && !g_ascii_isdigit(*text.start))
+    text.start++;
+  return text.start < text.end;
+}
+
+static gboolean is_wordy(GmmSpan text) {
+  for (const char *at = text.start; at + 1 < text.end; at++) {
+    if (g_ascii_isalpha(at[0]) && g_ascii_isalpha(at[1]))
+      return TRUE;
+  }
+  return gmm_span_is_name(text) || (text.start < text.end && !has_digit(text));
+}
+
+static gboolean names_an_index(GmmSpan text) {
+  return text.start == text.end || gmm_span_is(text, "index") || gmm_span_is(text, "row") ||
+         gmm_span_is(text, "id") || gmm_span_is(text, "Unnamed: 0");
+}
+
+GmmLineKind gmm_layout_classify(const GmmLayout *layout, GmmSpan line) {
+  GmmRow row = gmm_row_new(line, layout->separator, layout->indented);
+  GmmRow after_corner = row;
+  GmmCell corner;
+  if (!gmm_row_next(&after_corner, &corner))
+    return GMM_LINE_TITLE;
+  gsize cells = 0;
+  gsize values = 0;
+  gsize words = 0;
+  gboolean starts_with_value = FALSE;
+  GmmNumber number;
+  for (GmmCell cell; gmm_row_next(&row, &cell); cells++) {
+    gboolean is_value = gmm_span_parse(cell.text, &number) || gmm_span_is_missing(cell.text);
+    starts_with_value |= is_value && cells == 0;
+    values += is_value;
+    words += !is_value && is_wordy(cell.text);
+  }
+  gboolean full = cells == layout->cells;
+  if (full && cells > 1 && names_an_index(corner.text)) {
+    if (values == 0 && words > 0)
+      return GMM_LINE_INDEX_HEADER;
+    if (gmm_row_counts_up(after_corner, 0) || gmm_row_counts_up(after_corner, 1))
+      return GMM_LINE_NUMBERED_HEADER;
+  }
+  if (words == 0)
+    return GMM_LINE_ROW;
+  if (full && cells == 1) /* "1.5mm" is a value with a mistake, and "2024 results" a title */
+    return !g_ascii_isdigit(*corner.text.start) || holds(corner.text, ' ') ? GMM_LINE_TITLE
+                                                                           : GMM_LINE_ROW;
+  gboolean like_a_row =
+      full ? starts_with_value || 2 * values >= cells - layout->labelled : 2 * values > cells;
+  return like_a_row ? GMM_LINE_ROW : GMM_LINE_TITLE;
+}

@@ -1,0 +1,57 @@
+/* libFuzzer's entry. One program serves every parser: tests/formats/fuzz gives it the seeds of one
+ * family at a time. Beyond not crashing, the ways of reading a file have to agree. */
+#include "core/formats/format.h"
+#include "core/formats/reader.h"
+
+#define MAX_VALUES 100000
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size);
+
+static void check_error(const GError *error, const char *path) {
+  g_assert_nonnull(error);
+  g_assert_true(g_str_has_prefix(error->message, path));
+  g_assert_true(g_utf8_validate(error->message, -1, NULL));
+  g_assert_null(strchr(error->message, '\n'));
+}
+
+static GmmArray *load(const char *path, gboolean converted) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GmmReader) reader = gmm_reader_open(path, &error);
+  if (reader && gmm_shape_count(gmm_reader_shape(reader)) > MAX_VALUES)
+    return NULL;
+  GmmArray *array =
+      !reader     ? NULL
+      : converted ? gmm_reader_load(reader, GMM_COMPLEX64, GMM_ORDER_AS_STORED, &error)
+                  : gmm_reader_load(reader, gmm_reader_type(reader), GMM_ORDER_ROW_MAJOR, &error);
+  if (array)
+    g_assert_no_error(error);
+  else
+    check_error(error, path);
+  return array;
+}
+
+static void check_last_value(const char *path, const GmmArray *array) {
+  g_autoptr(GmmReader) reader = gmm_reader_open(path, NULL);
+  gsize last = gmm_shape_count(&array->shape) - 1;
+  gsize size = gmm_type_size(array->type);
+  double value[2];
+  g_assert_true(gmm_reader_read(reader, last, 1, value, NULL));
+  g_assert_cmpmem(value, size, (const char *)array->data + last * size, size);
+}
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size) {
+  g_autoptr(GmmInput) file = gmm_input_new_scratch(NULL);
+  g_assert_true(gmm_input_append(file, data, size, NULL));
+  /* These two are parsed by CFITSIO and HDF5, not by us. */
+  const GmmFormat *format = gmm_format_find(file, NULL);
+  if (format == &gmm_format_fits || format == &gmm_format_mat73)
+    return 0;
+  g_autoptr(GmmArray) own = load(file->path, FALSE);
+  if (!own)
+    return 0;
+  g_autoptr(GmmArray) converted = load(file->path, TRUE);
+  g_assert_nonnull(converted);
+  g_assert_true(gmm_shape_equal(&own->shape, &converted->shape));
+  check_last_value(file->path, own);
+  return 0;
+}
