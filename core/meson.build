@@ -6,6 +6,18 @@ subdir('backends/cuda')
 
 core_sources = files(
   'array.c',
+  'backends/cpu/blas.c',
+  'backends/cpu/cpu.c',
+  'backends/registry.c',
+  'batch.c',
+  'block.c',
+  'engine.c',
+  'finish.c',
+  'framing.c',
+  'histogram.c',
+  'inline.c',
+  'matrix.c',
+  'partition.c',
   'convert.c',
   'error.c',
   'memory.c',
@@ -29,3 +41,17 @@ core_dep = declare_dependency(
   include_directories: root_include,
   dependencies: [glib_deps, math_dep],
 )
+
+# Modules are built here so that they lie beside the core, where it looks for them.
+backend_modules = []
+if cuda_found
+  backend_modules += shared_module(
+    'gpumatmul-cuda',
+    cuda_sources,
+    dependencies: [core_dep, cuda_dep, cuda_driver_dep],
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: private_libdir,
+    install_rpath: ':'.join(['$ORIGIN'] + cuda_libdirs),
+  )
+endif

@@ -1,4 +1,5 @@
 element_sources = files(
+  'arraysource.c',
   'buffer.c',
   'caps.c',
   'matrixsink.c',

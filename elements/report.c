@@ -51,3 +51,13 @@ void gmm_post_info(gpointer element, const char *format, ...) {
   g_autofree char *debug = g_strdup_printf("%s: %s", GST_OBJECT_NAME(element), remark->message);
   gst_element_post_message(element, gst_message_new_info(element, remark, debug));
 }
+
+GstDebugCategory *gmm_log(void) {
+  static GstDebugCategory *category;
+  static gsize made;
+  if (g_once_init_enter(&made)) {
+    GST_DEBUG_CATEGORY_INIT(category, "gpumatmul", 0, "Matrix products");
+    g_once_init_leave(&made, 1);
+  }
+  return category;
+}

@@ -8,3 +8,6 @@ gboolean gmm_post_error(gpointer element, GError *error);
 
 void gmm_post_warning(gpointer element, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void gmm_post_info(gpointer element, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The debug category "gpumatmul". */
+GstDebugCategory *gmm_log(void);

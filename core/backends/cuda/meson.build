@@ -52,4 +52,24 @@ if cuda_found
     arguments: nvcc_args + ['-I', meson.project_source_root(), '-MD', '-MF', '@DEPFILE@',
                             '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )
+
+  # The toolkit's stub stands in for the driver at link time, and must stay out of the run path.
+  stub_folders = []
+  foreach folder : cuda_libdirs
+    stub_folders += '-L' + folder / 'stubs'
+  endforeach
+  cuda_driver_dep = declare_dependency(link_args: stub_folders + '-lcuda')
+
+  cuda_sources = files(
+    'blas.c',
+    'conditioning.c',
+    'cuda.c',
+    'dense.c',
+    'device.c',
+    'graph.c',
+    'queue.c',
+    'streamed.c',
+    'transfer.c',
+    'triangle.c',
+  ) + cuda_compiler.process('copy.cu', 'unpack.cu')
 endif

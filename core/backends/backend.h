@@ -1,0 +1,73 @@
+/* What a back end does: it knows one device and one block of the matrix, and computes the bare
+ * product or solve. The engine has checked every argument. */
+#pragma once
+
+#include "core/backends/job.h"
+#include "core/matrix.h"
+
+/* A part can hold two matrices, so that one can be replaced while the other is in use. */
+#define GMM_SLOTS 2
+
+typedef struct {
+  GmmOperation operation;
+  GmmType type; /* a working type */
+  gsize rows, columns;
+  guint64 memory_limit; /* bytes of matrix; 0 for a share of what is free */
+  guint sharers;        /* parts yet to be loaded on this device, with this one */
+} GmmPartSpec;
+
+/* The memory that jobs use. It is pinned where the back end can pin. */
+typedef struct {
+  gsize vectors;       /* that `staging` and `y` hold */
+  gsize job_vectors;   /* the most in one job */
+  guint tickets;       /* the most jobs under way at once */
+  gsize vector_length; /* of x, whole: the part's columns are a run of it */
+  gsize first_column;
+  const void *staging; /* where the engine puts the vectors that it has converted */
+  void *y;             /* the part's rows of the first result */
+  gsize y_stride;      /* values from one result to the next */
+} GmmPlan;
+
+/* Each back end's own part starts with this. */
+typedef struct {
+  const char *runner;     /* how it computes; set by `prepare` */
+  guint64 streamed_bytes; /* of the matrix, that the device cannot keep; set by `open` */
+  gboolean unresponsive;  /* `wait` gave up: the device may still use the plan's memory */
+} GmmPart;
+
+typedef struct {
+  const char *name;
+  const char *version; /* GMM_VERSION: a module must come from the same build as the core */
+
+  /* 0, with the reason, where there is none. */
+  int (*count_devices)(GError **error);
+
+  GmmPart *(*open)(int device, const GmmPartSpec *spec, GError **error);
+  gboolean (*load)(GmmPart *part, guint slot, const GmmBlock *block, GError **error);
+
+  /* Makes all that jobs on the loaded slots need. It replaces any earlier plan, and keeps a copy.
+   */
+  gboolean (*prepare)(GmmPart *part, const GmmPlan *plan, GError **error);
+
+  /* Jobs end in the order in which they start. */
+  gboolean (*start)(GmmPart *part, guint slot, const GmmJob *job, GError **error);
+
+  /* Optional: without it, `start` has done the work. It may run beside `start` on another thread.
+   * `deadline` is on the clock of g_get_monotonic_time(). */
+  gboolean (*wait)(GmmPart *part, guint ticket, gint64 deadline, GError **error);
+
+  /* Ends any job under way first. */
+  void (*close)(GmmPart *part);
+
+  /* Optional, all or none: for devices with a memory of their own. Such a back end takes jobs in
+   * any encoding, scattered over pinned and device memory. Any other gets plain vectors, one after
+   * another in host memory. */
+  void *(*new_pinned)(int device, gsize bytes, GError **error);
+  void (*free_pinned)(int device, void *memory);
+  /* Checks that the range is device memory, and says whose. */
+  gboolean (*locate)(const void *memory, gsize bytes, int *device, GError **error);
+  gboolean (*download)(int device, void *target, const void *memory, gsize bytes, GError **error);
+} GmmBackend;
+
+/* What a module exports. */
+const GmmBackend *gmm_module_backend(void);

@@ -1,0 +1,22 @@
+/* What the CPU back end's files share. */
+#pragma once
+
+#include "core/backends/backend.h"
+
+typedef struct CpuRunner CpuRunner;
+
+typedef struct {
+  GmmPart base;
+  GmmPartSpec spec;
+  GmmPlan plan;
+  const CpuRunner *runner;
+  GmmBlock slots[GMM_SLOTS]; /* each holds a reference to its owner */
+} CpuPart;
+
+/* Vectors are the columns of `x` and `y`. */
+struct CpuRunner {
+  const char *name;
+  void (*run)(const CpuPart *part, const GmmBlock *matrix, const GmmBlock *x, const GmmBlock *y);
+};
+
+extern const CpuRunner gmm_cpu_gemv, gmm_cpu_gemm, gmm_cpu_trsv, gmm_cpu_trsm;

@@ -1,0 +1,168 @@
+#include "core/backends/cuda/device.h"
+
+#include "core/error.h"
+#include "core/memory.h"
+
+/* The oldest generation that the kernels are built for: Turing. */
+#define OLDEST_CAPABILITY 75
+#define CHECKED_BYTES ((gsize)4 << 20)
+
+/* For messages: after a fatal error CUDA answers no question. */
+static _Thread_local int entered_device;
+
+gboolean gmm_cuda_enter(CudaVisit *visit, int device, GError **error) {
+  /* The context is saved, not the device: a thread without one reports device 0, and setting that
+   * again would create a context there. */
+  if (cuCtxGetCurrent(&visit->saved) != CUDA_SUCCESS)
+    visit->saved = NULL;
+  entered_device = device;
+  return gmm_cuda_check(cudaSetDevice(device), "starting up", error);
+}
+
+void gmm_cuda_leave(CudaVisit *visit) {
+  cuCtxSetCurrent(visit->saved);
+}
+
+gboolean gmm_cuda_check(cudaError_t status, const char *doing, GError **error) {
+  if (G_LIKELY(status == cudaSuccess))
+    return TRUE;
+  cudaGetLastError(); /* or the application's next launch would report it */
+  return gmm_fail(error, status == cudaErrorMemoryAllocation ? GMM_ERROR_MEMORY : GMM_ERROR_DEVICE,
+                  "CUDA device %d failed while %s: %s", entered_device, doing,
+                  cudaGetErrorString(status));
+}
+
+gboolean gmm_cublas_check(cublasStatus_t status, const char *doing, GError **error) {
+  return status == CUBLAS_STATUS_SUCCESS ||
+         gmm_fail(error, status == CUBLAS_STATUS_ALLOC_FAILED ? GMM_ERROR_MEMORY : GMM_ERROR_DEVICE,
+                  "cuBLAS on device %d failed while %s: %s", entered_device, doing,
+                  cublasGetStatusString(status));
+}
+
+void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error) {
+  void *memory = NULL;
+  cudaError_t status = cudaMalloc(&memory, MAX(bytes, 1));
+  if (status != cudaErrorMemoryAllocation)
+    return gmm_cuda_check(status, "allocating memory", error) ? memory : NULL;
+  cudaGetLastError();
+  size_t spare = 0;
+  size_t total = 0;
+  cudaMemGetInfo(&spare, &total);
+  g_autofree char *wanted = g_format_size(bytes);
+  g_autofree char *available = g_format_size(spare);
+  gmm_set_error(error, GMM_ERROR_MEMORY,
+                "cannot allocate %s for %s on CUDA device %d, which has %s free", wanted, purpose,
+                entered_device, available);
+  return NULL;
+}
+
+void *gmm_cuda_allocate_pinned(gsize bytes, GError **error) {
+  void *memory = NULL;
+  if ((bytes >= CHECKED_BYTES && !gmm_memory_check(bytes, error)) ||
+      !gmm_cuda_check(
+          cudaHostAlloc(&memory, MAX(bytes, 1), cudaHostAllocPortable | cudaHostAllocMapped),
+          "allocating pinned host memory", error))
+    return NULL;
+  return memory;
+}
+
+gboolean gmm_cuda_new_stream(cudaStream_t *stream, GError **error) {
+  return gmm_cuda_check(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking),
+                        "creating a stream", error);
+}
+
+gboolean gmm_cuda_new_event(cudaEvent_t *event, GError **error) {
+  return gmm_cuda_check(cudaEventCreateWithFlags(event, cudaEventDisableTiming),
+                        "creating an event", error);
+}
+
+void gmm_cuda_free(void *memory) {
+  if (memory)
+    cudaFree(memory);
+}
+
+void gmm_cuda_free_pinned(void *memory) {
+  if (memory)
+    cudaFreeHost(memory);
+}
+
+void gmm_cuda_free_stream(cudaStream_t stream) {
+  if (stream) {
+    cudaStreamSynchronize(stream);
+    cudaStreamDestroy(stream);
+  }
+}
+
+void gmm_cuda_free_event(cudaEvent_t event) {
+  if (event)
+    cudaEventDestroy(event);
+}
+
+gboolean gmm_cuda_order(cudaStream_t leader, cudaEvent_t event, cudaStream_t follower,
+                        GError **error) {
+  return gmm_cuda_check(cudaEventRecord(event, leader), "ordering streams", error) &&
+         gmm_cuda_check(cudaStreamWaitEvent(follower, event, 0), "ordering streams", error);
+}
+
+int gmm_cuda_count_devices(GError **error) {
+  int count = 0;
+  cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess || count == 0) {
+    cudaGetLastError();
+    gmm_set_error(
+        error, GMM_ERROR_DEVICE, "%s",
+        cudaGetErrorString(count == 0 && status == cudaSuccess ? cudaErrorNoDevice : status));
+    return 0;
+  }
+  for (int device = 0; device < count; device++) {
+    int major = 0;
+    int minor = 0;
+    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+    cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
+    if (10 * major + minor >= OLDEST_CAPABILITY)
+      return count;
+  }
+  gmm_set_error(error, GMM_ERROR_DEVICE, "every GPU is older than Turing (compute capability 7.5)");
+  return 0;
+}
+
+void *gmm_cuda_new_pinned_on(int device, gsize bytes, GError **error) {
+  g_auto(CudaVisit) visit = {0};
+  return gmm_cuda_enter(&visit, device, error) ? gmm_cuda_allocate_pinned(bytes, error) : NULL;
+}
+
+void gmm_cuda_free_pinned_on(int device, void *memory) {
+  g_auto(CudaVisit) visit = {0};
+  if (gmm_cuda_enter(&visit, device, NULL))
+    gmm_cuda_free_pinned(memory);
+}
+
+gboolean gmm_cuda_locate(const void *memory, gsize bytes, int *device, GError **error) {
+  CUpointer_attribute questions[] = {
+      CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+      CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  unsigned kind = 0;
+  CUdeviceptr address = (CUdeviceptr)memory;
+  CUdeviceptr start = 0;
+  size_t size = 0;
+  void *answers[] = {&kind, device, &start, &size};
+  if (cuPointerGetAttributes(G_N_ELEMENTS(questions), questions, answers, address) !=
+          CUDA_SUCCESS ||
+      kind != CU_MEMORYTYPE_DEVICE)
+    return gmm_fail(error, GMM_ERROR_FRAME,
+                    "%p is not device memory; wrap host memory with gst_buffer_new_wrapped_full()",
+                    memory);
+  if (bytes > start + size - address)
+    return gmm_fail(error, GMM_ERROR_FRAME,
+                    "the device memory at %p ends after %llu bytes, short of the %zu given", memory,
+                    start + size - address, bytes);
+  return TRUE;
+}
+
+gboolean gmm_cuda_download(int device, void *target, const void *memory, gsize bytes,
+                           GError **error) {
+  g_auto(CudaVisit) visit = {0};
+  return gmm_cuda_enter(&visit, device, error) &&
+         gmm_cuda_check(cudaMemcpy(target, memory, bytes, cudaMemcpyDefault),
+                        "copying a buffer to the host", error);
+}

@@ -1,0 +1,46 @@
+/* GPUs and their memory. */
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <glib.h>
+
+/* Every call into CUDA is made between enter and leave, which give the calling thread back the
+ * context that it had. Leave is due also if enter fails. */
+typedef struct {
+  CUcontext saved;
+} CudaVisit;
+
+gboolean gmm_cuda_enter(CudaVisit *visit, int device, GError **error);
+void gmm_cuda_leave(CudaVisit *visit);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CudaVisit, gmm_cuda_leave)
+
+/* TRUE on success. `doing` completes "CUDA device 0 failed while …". */
+gboolean gmm_cuda_check(cudaError_t status, const char *doing, GError **error);
+gboolean gmm_cublas_check(cublasStatus_t status, const char *doing, GError **error);
+
+/* On the current device. `purpose` completes "cannot allocate 1 GB for …". */
+void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error);
+void *gmm_cuda_allocate_pinned(gsize bytes, GError **error);
+gboolean gmm_cuda_new_stream(cudaStream_t *stream, GError **error);
+gboolean gmm_cuda_new_event(cudaEvent_t *event, GError **error);
+
+/* These take NULL. A stream's work ends first. */
+void gmm_cuda_free(void *memory);
+void gmm_cuda_free_pinned(void *memory);
+void gmm_cuda_free_stream(cudaStream_t stream);
+void gmm_cuda_free_event(cudaEvent_t event);
+
+/* Makes `follower` wait for what `leader` has been given so far. */
+gboolean gmm_cuda_order(cudaStream_t leader, cudaEvent_t event, cudaStream_t follower,
+                        GError **error);
+
+/* Entries of the back end's table. */
+int gmm_cuda_count_devices(GError **error);
+void *gmm_cuda_new_pinned_on(int device, gsize bytes, GError **error);
+void gmm_cuda_free_pinned_on(int device, void *memory);
+gboolean gmm_cuda_locate(const void *memory, gsize bytes, int *device, GError **error);
+gboolean gmm_cuda_download(int device, void *target, const void *memory, gsize bytes,
+                           GError **error);

@@ -1,0 +1,18 @@
+/* What the store for a solve keeps. */
+#pragma once
+
+#include "core/backends/cuda/blas.h"
+
+typedef struct {
+  GmmBlock matrix;   /* column-major */
+  GmmBlock inverses; /* of the blocks on the diagonal, side by side; no data if they are not used */
+  GmmBlock solution; /* room for one vector */
+} CudaTriangle;
+
+/* Solves for one vector by products with the inverses, into `solution`. Spoils `x`. */
+gboolean gmm_cuda_solve_by_inverses(CudaPart *part, const CudaTriangle *triangle, const GmmBlock *x,
+                                    const GmmBlock *solution, GError **error);
+
+/* Finds out whether the inverses leave residuals like those of substitution. */
+gboolean gmm_cuda_try_inverses(CudaPart *part, const CudaTriangle *triangle, gboolean *accurate,
+                               GError **error);

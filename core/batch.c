@@ -1,0 +1,283 @@
+#include "core/batch.h"
+
+#include "core/convert.h"
+#include "core/engine-private.h"
+#include "core/error.h"
+
+/* A device reads pinned input in place from this size on. Below it, the extra trip over the bus
+ * for the address takes longer than the host's copy. */
+#define IN_PLACE_BYTES ((gsize)16 << 10)
+
+/* A device has this long for a job, plus a microsecond for each so many multiplications. */
+#define PATIENCE (10 * G_TIME_SPAN_SECOND)
+#define SLOWEST_MULTIPLICATIONS 200
+
+typedef struct {
+  GmmValues values; /* of real numbers: a complex value counts as two */
+  gsize frames;
+  GmmGains gains;
+  gboolean in_place;
+} Input;
+
+/* One filling of the batch's share of the workspace. The counts are of frames, and only grow. */
+typedef struct {
+  gsize queued, started, done, taken;
+  guint jobs_started, jobs_done;
+  gsize job_ends[GMM_BATCH_JOBS];
+} Round;
+
+struct GmmBatch {
+  GmmEngine *engine;
+  gsize first_vector;
+  guint first_ticket;
+  gsize frame_numbers; /* real numbers in a frame as it comes */
+  Input *inputs;
+  guint n_inputs, next_to_queue, next_to_take;
+  gsize frames_queued; /* of inputs[next_to_queue] */
+  Round round;
+  GmmJob job; /* the frames that are queued and not started */
+};
+
+GmmBatch *gmm_batch_new(GmmEngine *engine, guint index) {
+  const GmmWorkspace *work = &engine->work;
+  GmmBatch *batch = g_new0(GmmBatch, 1);
+  batch->engine = engine;
+  batch->first_vector = index * work->batch_frames * work->frame_vectors;
+  batch->first_ticket = index * GMM_BATCH_JOBS;
+  batch->frame_numbers = engine->columns * (work->complex_frames ? 2 : 1);
+  batch->inputs = g_new0(Input, engine->settings.batch);
+  return batch;
+}
+
+void gmm_batch_free(GmmBatch *batch) {
+  g_free(batch->inputs);
+  g_free(batch);
+}
+
+static gsize vector_of(const GmmBatch *batch, gsize frame) {
+  return batch->first_vector + frame * batch->engine->work.frame_vectors;
+}
+
+static gboolean start_job(GmmBatch *batch, GError **error) {
+  GmmEngine *engine = batch->engine;
+  Round *round = &batch->round;
+  if (round->started == round->queued)
+    return TRUE;
+  GmmJob *job = &batch->job;
+  job->ticket = batch->first_ticket + round->jobs_started;
+  job->first = vector_of(batch, round->started);
+  job->vectors = vector_of(batch, round->queued) - job->first;
+  job->x = engine->work.addresses + job->first;
+  round->started = round->job_ends[round->jobs_started++] = round->queued;
+
+  gboolean started = TRUE;
+  g_mutex_lock(&engine->starting);
+  for (guint i = 0; i < engine->n_parts && started; i++)
+    started = engine->settings.backend->start(engine->parts[i].part, engine->slot, job, error);
+  g_mutex_unlock(&engine->starting);
+  return started;
+}
+
+/* Waits for every part, also after one has failed: the others still use the memory. */
+static gboolean await_job(GmmBatch *batch, GError **error) {
+  const GmmEngine *engine = batch->engine;
+  const GmmBackend *backend = engine->settings.backend;
+  Round *round = &batch->round;
+  guint ticket = batch->first_ticket + round->jobs_done;
+  round->done = round->job_ends[round->jobs_done++];
+  if (!backend->wait)
+    return TRUE;
+  gsize passes = engine->work.n_batches * (1 + engine->work.batch_frames / 64);
+  gint64 deadline = g_get_monotonic_time() + PATIENCE +
+                    (gint64)(engine->rows * engine->columns / SLOWEST_MULTIPLICATIONS * passes);
+  gboolean answered = TRUE;
+  for (guint i = 0; i < engine->n_parts; i++)
+    answered &= backend->wait(engine->parts[i].part, ticket, deadline, answered ? error : NULL);
+  return answered;
+}
+
+static void split_frame(const GmmEngine *engine, const GmmValues *values, gsize first,
+                        char *target) {
+  double pairs[2 * 256];
+  gsize size = gmm_type_size(engine->type);
+  for (gsize done = 0; done < engine->columns; done += G_N_ELEMENTS(pairs) / 2) {
+    gsize count = MIN(G_N_ELEMENTS(pairs) / 2, engine->columns - done);
+    gmm_values_read(values, first + 2 * done, 2 * count, engine->type, pairs);
+    gmm_split_planes(engine->finish.type, target + done * size,
+                     target + (engine->columns + done) * size, pairs, count);
+  }
+}
+
+static void point_at_staging(const GmmBatch *batch, gsize frames, gsize vector) {
+  const GmmWorkspace *work = &batch->engine->work;
+  gsize vector_bytes = batch->engine->columns * gmm_type_size(batch->engine->type);
+  const char *staged = work->staging + vector * vector_bytes;
+  gboolean follows =
+      vector > batch->first_vector && work->addresses[vector - 1].frame == staged - vector_bytes;
+  for (gsize i = 0; i < frames * work->frame_vectors; i++)
+    work->addresses[vector + i] = (GmmAddress){staged + i * vector_bytes, follows || i > 0};
+}
+
+/* Converts frames into plain vectors in the staging memory. */
+static void stage(const GmmBatch *batch, const Input *input, gsize frames, gsize vector) {
+  const GmmEngine *engine = batch->engine;
+  const GmmWorkspace *work = &engine->work;
+  gsize vector_bytes = engine->columns * gmm_type_size(engine->type);
+  gsize first = batch->frames_queued * batch->frame_numbers;
+  char *target = work->staging + vector * vector_bytes;
+  if (work->pairing == GMM_PAIRING_SPLIT) {
+    for (gsize i = 0; i < frames; i++)
+      split_frame(engine, &input->values, first + i * batch->frame_numbers,
+                  target + 2 * i * vector_bytes);
+  } else {
+    GmmType to =
+        work->pairing == GMM_PAIRING_WIDEN ? engine->type : gmm_type_component(engine->type);
+    gmm_values_read(&input->values, first, frames * batch->frame_numbers, to, target);
+  }
+  point_at_staging(batch, frames, vector);
+}
+
+/* Only a buffer of one frame has padded rows, so frames are evenly spaced. */
+static void point_at(const GmmBatch *batch, const Input *input, gsize frames, gsize vector) {
+  const GmmWorkspace *work = &batch->engine->work;
+  gsize frame_bytes = batch->frame_numbers * gmm_type_size(input->values.encoding.type);
+  const char *frame = (const char *)input->values.data + batch->frames_queued * frame_bytes;
+  for (gsize i = 0; i < frames; i++, frame += frame_bytes) {
+    for (gsize part = 0; part < work->frame_vectors; part++)
+      work->addresses[vector++] = (GmmAddress){frame, i > 0};
+  }
+}
+
+static gboolean is_plain(const GmmEngine *engine, const GmmValues *values) {
+  GmmEncoding plain = gmm_encoding_plain(gmm_type_component(engine->type));
+  return engine->work.pairing == GMM_PAIRING_NONE && gmm_encoding_equal(&values->encoding, &plain);
+}
+
+/* Queues as many frames as the round has room for, and starts each job that is full. */
+static gboolean queue_frames(GmmBatch *batch, GError **error) {
+  const GmmWorkspace *work = &batch->engine->work;
+  Round *round = &batch->round;
+  GmmJob *job = &batch->job;
+  while (batch->next_to_queue < batch->n_inputs && round->queued < work->batch_frames) {
+    const Input *input = &batch->inputs[batch->next_to_queue];
+    gboolean plain = !input->in_place || is_plain(batch->engine, &input->values);
+    gboolean joins_job = plain == job->plain &&
+                         (plain || gmm_encoding_equal(&job->encoding, &input->values.encoding));
+    if (!joins_job && !start_job(batch, error))
+      return FALSE;
+    if (round->jobs_started == GMM_BATCH_JOBS)
+      break;
+    job->plain = plain;
+    job->encoding = input->values.encoding;
+    job->pairing = work->pairing;
+
+    gsize job_end = MIN(round->started + work->job_frames, work->batch_frames);
+    gsize frames = MIN(input->frames - batch->frames_queued, job_end - round->queued);
+    (input->in_place ? point_at : stage)(batch, input, frames, vector_of(batch, round->queued));
+    round->queued += frames;
+    batch->frames_queued += frames;
+    if (batch->frames_queued == input->frames) {
+      batch->next_to_queue++;
+      batch->frames_queued = 0;
+    }
+    if (round->queued == job_end && !start_job(batch, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean is_aligned(const GmmValues *values) {
+  return ((guintptr)values->data | values->encoding.row_stride) %
+             gmm_type_size(values->encoding.type) ==
+         0;
+}
+
+static gboolean check_device_input(const GmmEngine *engine, const GmmValues *values,
+                                   GError **error) {
+  if (engine->n_parts > 1)
+    return gmm_fail(error, GMM_ERROR_SETTINGS,
+                    "input in device memory cannot go to several parts; name one device");
+  if (values->device != engine->settings.devices.ids[0])
+    return gmm_fail(error, GMM_ERROR_SETTINGS,
+                    "the input is in the memory of device %d but the matrix is on device %d; set "
+                    "devices=%d",
+                    values->device, engine->settings.devices.ids[0], values->device);
+  return is_aligned(values) ||
+         gmm_fail(error, GMM_ERROR_FRAME, "input in device memory is not aligned to its %s values",
+                  gmm_type_name(values->encoding.type));
+}
+
+static gboolean is_used_in_place(const GmmEngine *engine, const GmmValues *values) {
+  if (values->place == GMM_PLACE_DEVICE)
+    return TRUE;
+  if (!is_plain(engine, values) || !is_aligned(values))
+    return FALSE;
+  if (!engine->settings.backend->new_pinned)
+    return engine->settings.batch == 1;
+  return values->place == GMM_PLACE_PINNED &&
+         values->count * gmm_type_size(values->encoding.type) >= IN_PLACE_BYTES;
+}
+
+gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, GError **error) {
+  Input input = {.values = *values, .gains = gains};
+  input.values.count *= gmm_type_components(values->encoding.type);
+  input.values.encoding.type = gmm_type_component(values->encoding.type);
+  if (values->place == GMM_PLACE_DEVICE && !check_device_input(batch->engine, &input.values, error))
+    return FALSE;
+  input.frames = input.values.count / batch->frame_numbers;
+  input.in_place = is_used_in_place(batch->engine, &input.values);
+  batch->inputs[batch->n_inputs++] = input;
+  return queue_frames(batch, error);
+}
+
+gboolean gmm_batch_start(GmmBatch *batch, GError **error) {
+  return queue_frames(batch, error) && start_job(batch, error);
+}
+
+static void empty(GmmBatch *batch) {
+  batch->n_inputs = batch->next_to_queue = batch->next_to_take = 0;
+  batch->frames_queued = 0;
+  batch->round = (Round){0};
+}
+
+gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
+  const GmmEngine *engine = batch->engine;
+  const Input *input = &batch->inputs[batch->next_to_take];
+  Round *round = &batch->round;
+  gsize result_bytes = engine->rows * gmm_type_size(engine->finish.type);
+  for (gsize written = 0; written < input->frames;) {
+    if (round->taken == round->queued) {
+      *round = (Round){0};
+      if (!gmm_batch_start(batch, error))
+        return FALSE;
+    }
+    if (round->taken == round->done && !await_job(batch, error))
+      return FALSE;
+    gsize frames = MIN(input->frames - written, round->done - round->taken);
+    char *results = engine->work.results +
+                    vector_of(batch, round->taken) * engine->rows * gmm_type_size(engine->type);
+    gmm_finish(&engine->finish, input->gains, results, frames,
+               (char *)output + written * result_bytes);
+    round->taken += frames;
+    written += frames;
+  }
+  if (++batch->next_to_take == batch->n_inputs)
+    empty(batch);
+  return TRUE;
+}
+
+void gmm_batch_cancel(GmmBatch *batch) {
+  while (batch->round.jobs_done < batch->round.jobs_started)
+    await_job(batch, NULL);
+  empty(batch);
+}
+
+gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {
+  const GmmWorkspace *work = &batch->engine->work;
+  point_at_staging(batch, work->job_frames, batch->first_vector);
+  batch->job.plain = TRUE;
+  batch->round.queued = work->job_frames;
+  gboolean warm = start_job(batch, error) && await_job(batch, error);
+  gmm_batch_cancel(batch);
+  return warm;
+}

@@ -1,0 +1,63 @@
+#include "core/finish.h"
+
+#include "core/convert.h"
+#include "core/vectorise.h"
+
+#include <string.h>
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define DEFINE_FOR_REAL(Real)                                                                      \
+  GMM_VECTORISED static void add_##Real(Real *restrict y, Real factor, const Real *restrict x,     \
+                                        gsize count) {                                             \
+    for (gsize i = 0; i < count; i++)                                                              \
+      y[i] += factor * x[i];                                                                       \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+DEFINE_FOR_REAL(float)
+DEFINE_FOR_REAL(double)
+
+static void add(GmmType type, void *y, double factor, const void *x, gsize count) {
+  if (gmm_type_component(type) == GMM_FLOAT32)
+    add_float(y, (float)factor, x, count * gmm_type_components(type));
+  else
+    add_double(y, factor, x, count * gmm_type_components(type));
+}
+
+static gboolean remember_if_finite(const GmmFinish *finish, const void *y) {
+  if (gmm_find_not_finite(finish->type, y, finish->outputs) < finish->outputs)
+    return FALSE;
+  memcpy(finish->previous, y, finish->outputs * gmm_type_size(finish->type));
+  return TRUE;
+}
+
+void gmm_finish(const GmmFinish *finish, GmmGains gains, void *results, gsize frames,
+                void *output) {
+  GmmType type = finish->type;
+  gsize bytes = finish->outputs * gmm_type_size(type);
+  char *sum = results;
+  char *y = output;
+  for (guint part = 1; part < finish->summands; part++)
+    add(type, sum, 1, sum + part * finish->summand_bytes, frames * finish->outputs);
+
+  if (!finish->split)
+    memcpy(y, sum, frames * bytes);
+  for (gsize i = 0; i < frames && finish->split; i++)
+    gmm_join_planes(type, y + i * bytes, sum + i * bytes, sum + i * bytes + bytes / 2,
+                    finish->outputs);
+  if (gains.alpha != 1)
+    gmm_scale(type, y, frames * finish->outputs, gains.alpha);
+  for (gsize i = 0; i < frames && finish->bias; i++)
+    add(type, y + i * bytes, 1, finish->bias, finish->outputs);
+
+  if (gains.beta != 0) {
+    for (gsize i = 0; i < frames; i++) {
+      add(type, y + i * bytes, gains.beta, finish->previous, finish->outputs);
+      remember_if_finite(finish, y + i * bytes);
+    }
+    return;
+  }
+  /* beta may be raised before the next frame. */
+  while (frames > 0 && !remember_if_finite(finish, y + (frames - 1) * bytes))
+    frames--;
+}

@@ -1,0 +1,94 @@
+#include "elements/arraysource.h"
+
+#include "core/error.h"
+#include "core/inline.h"
+#include "elements/buffer.h"
+#include "elements/report.h"
+
+static void set_string(GmmArraySource *source, char **field, const char *value) {
+  char *copy = value && *value ? g_strdup(value) : NULL;
+  if (copy)
+    gmm_array_source_clear(source);
+  g_free(*field);
+  *field = copy;
+}
+
+void gmm_array_source_set_location(GmmArraySource *source, const char *location) {
+  set_string(source, &source->location, location);
+}
+
+void gmm_array_source_set_text(GmmArraySource *source, const char *text) {
+  set_string(source, &source->text, text);
+}
+
+void gmm_array_source_set_sample(GmmArraySource *source, GstSample *sample) {
+  if (sample) {
+    gst_sample_ref(sample);
+    gmm_array_source_clear(source);
+  }
+  g_clear_pointer(&source->sample, gst_sample_unref);
+  source->sample = sample;
+}
+
+GmmArraySource gmm_array_source_copy(const GmmArraySource *source) {
+  return (GmmArraySource){source->label, g_strdup(source->location), g_strdup(source->text),
+                          source->sample ? gst_sample_ref(source->sample) : NULL};
+}
+
+void gmm_array_source_clear(GmmArraySource *source) {
+  g_clear_pointer(&source->location, g_free);
+  g_clear_pointer(&source->text, g_free);
+  g_clear_pointer(&source->sample, gst_sample_unref);
+}
+
+gboolean gmm_array_source_is_set(const GmmArraySource *source) {
+  return source->location || source->text || source->sample;
+}
+
+const char *gmm_array_source_name(const GmmArraySource *source) {
+  return source->location ? source->location : source->label;
+}
+
+/* In the sample's own type where `precision` is NULL. */
+static GmmArray *read_sample(GstSample *sample, const GmmPrecision *precision, GError **error) {
+  GmmFormat format;
+  GmmMappedBuffer mapped;
+  if (!gmm_format_from_caps(&format, gst_sample_get_caps(sample), error))
+    return NULL;
+  if (format.media == GMM_MEDIA_AUDIO || !gst_sample_get_buffer(sample)) {
+    gmm_set_error(error, GMM_ERROR_SETTINGS, "the sample needs a buffer and tensor caps");
+    return NULL;
+  }
+  if (!gmm_buffer_map(&mapped, gst_sample_get_buffer(sample), &format, error))
+    return NULL;
+  GmmType type = format.encoding.type;
+  if (precision)
+    type = gmm_working_type(*precision, gmm_type_is_complex(type));
+  GmmArray *array = gmm_array_new(type, &format.shape, error);
+  if (array)
+    gmm_values_read(&mapped.values, 0, mapped.values.count, type, array->data);
+  gmm_buffer_unmap(&mapped);
+  return array;
+}
+
+GmmArray *gmm_array_from_sample(GstSample *sample, GError **error) {
+  return read_sample(sample, NULL, error);
+}
+
+GmmArray *gmm_array_source_load(const GmmArraySource *source, gpointer element,
+                                GmmPrecision precision, GmmOrder order, GError **error) {
+  if (!source->location) {
+    GmmArray *array = source->text ? gmm_array_from_inline(source->text, precision, error)
+                                   : read_sample(source->sample, &precision, error);
+    if (!array)
+      g_prefix_error(error, "%s: ", source->label);
+    return array;
+  }
+  g_autoptr(GmmReader) reader = gmm_reader_open(source->location, error);
+  if (!reader)
+    return NULL;
+  if (gmm_reader_remarks(reader))
+    GST_CAT_INFO_OBJECT(gmm_log(), element, "%s: %s", source->location, gmm_reader_remarks(reader));
+  gboolean is_complex = gmm_type_is_complex(gmm_reader_type(reader));
+  return gmm_reader_load(reader, gmm_working_type(precision, is_complex), order, error);
+}
