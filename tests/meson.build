@@ -15,6 +15,7 @@ subdir('core')
 subdir('formats')
 subdir('files')
 subdir('elements')
+subdir('interposer')
 
 foreach name, program : test_programs
   test(name, program, args: '--tap', protocol: 'tap', env: test_env, depends: plugin, timeout: 600)

@@ -11,17 +11,15 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 
+import interposed
 import suites
-from suites import ROOT, Program, Tally
+from suites import ROOT, Jobs, Program, Tally
 
 SHOWN_FAILURES = 4
-
-Jobs = dict[str, Callable[[], Tally]]
 
 
 def prepare_environment(build: Path, scratch: Path) -> dict[str, str]:
@@ -83,19 +81,27 @@ def sanitizer_jobs(programs: list[Program]) -> Jobs:
     }
 
 
-def plan(arguments: argparse.Namespace, build: Path, env: dict[str, str]) -> Jobs:
+def run_chosen(arguments: argparse.Namespace, build: Path, env: dict[str, str]) -> Tally:
     def wanted(name: str) -> bool:
         return not arguments.names or any(word in name for word in arguments.names)
 
     programs = [p for p in find_programs(build, env, arguments.timeout) if wanted(p.name)]
     if arguments.sanitizer:
-        return sanitizer_jobs(programs)
+        return run_jobs(sanitizer_jobs(programs), arguments.jobs)
+    if arguments.interposer:
+        env = env | interposed.environment(build)
+        witnesses: list[interposed.Witness] = []
+        honest = interposed.suite_jobs(cuda_cases(programs), env, witnesses)
+        total = run_jobs(honest, arguments.jobs)
+        total.add(run_jobs(interposed.sabotage_jobs(env, witnesses), arguments.jobs))
+        return total
     jobs: Jobs = {}
     for file in sorted(ROOT.glob("tests/**/test_*.py")):
         name = str(file.relative_to(ROOT / "tests"))
         if wanted(name):
             jobs[name] = partial(suites.run_pytest, [file], env, arguments.timeout or 900)
-    return jobs | {program.name: partial(suites.run_program, program) for program in programs}
+    jobs |= {program.name: partial(suites.run_program, program) for program in programs}
+    return run_jobs(jobs, arguments.jobs)
 
 
 def run_jobs(jobs: Jobs, at_once: int) -> Tally:
@@ -103,6 +109,9 @@ def run_jobs(jobs: Jobs, at_once: int) -> Tally:
         start = time.monotonic()
         return name, jobs[name](), time.monotonic() - start
 
+    if not jobs:
+        print("FAIL no test matches")
+        return Tally(failed=1)
     total = Tally()
     pool = ThreadPoolExecutor(at_once)
     try:
@@ -114,9 +123,7 @@ def run_jobs(jobs: Jobs, at_once: int) -> Tally:
             for report in tally.reports[SHOWN_FAILURES:]:
                 print(f"  {report.splitlines()[0]}")
             sys.stdout.flush()
-            total.passed += tally.passed
-            total.failed += tally.failed
-            total.skips += tally.skips
+            total.add(tally)
     except KeyboardInterrupt:
         # The tests have process groups of their own, which the signal did not reach.
         for leader in list(suites.running):
@@ -132,16 +139,13 @@ def main() -> int:
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for each program")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--sanitizer", action="store_true", help="under compute-sanitizer")
+    mode.add_argument("--interposer", action="store_true", help="with one GPU shown as several")
     arguments = parser.parse_intermixed_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     build = Path(os.getenv("GMM_BUILD_DIR") or ROOT / "build").resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = plan(arguments, build, prepare_environment(build, Path(scratch)))
-        total = run_jobs(jobs, arguments.jobs)
-    if not jobs:
-        print("FAIL no test matches")
-        total.failed += 1
+        total = run_chosen(arguments, build, prepare_environment(build, Path(scratch)))
     for reason, count in Counter(total.skips).most_common():
         print(f"Skipped {count}: {reason}")
     print(total)

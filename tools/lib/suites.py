@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -26,13 +26,22 @@ class Tally:
     failed: int = 0
     skips: list[str] = field(default_factory=list)
     reports: list[str] = field(default_factory=list)
+    stderr: str = ""
 
     def fail(self, report: str, count: int = 1) -> None:
         self.failed += count
         self.reports.append(report)
 
+    def add(self, other: "Tally") -> None:
+        self.passed += other.passed
+        self.failed += other.failed
+        self.skips += other.skips
+
     def __str__(self) -> str:
         return f"{self.passed} passed, {self.failed} failed, {len(self.skips)} skipped"
+
+
+Jobs = dict[str, Callable[[], Tally]]
 
 
 @dataclass(frozen=True)
@@ -124,6 +133,7 @@ def run_program(program: Program, only: Sequence[str] = (), wrapper: Sequence[st
     waiting = list(only) or list_cases(program)
     for attempt in range(1 + MOST_RESTARTS):
         ending = run_cases(program, waiting if attempt else only, wrapper)
+        tally.stderr = ending.stderr
         results = TAP_RESULT.findall(ending.stdout)
         failures = []
         for negation, text, directive, reason in results:

@@ -1,0 +1,10 @@
+# Neither links CUDA: the interposer finds whatever the process has loaded.
+if cuda_found
+  shared_module(
+    'gmm-interposer',
+    'cublas.c', 'devices.c', 'ledger.c', 'runtime.c',
+    include_directories: root_include,
+    dependencies: [glib_deps[0], dependency('dl'), cuda_dep.partial_dependency(compile_args: true)],
+  )
+  shared_module('gmm-fake-cuda', 'fake.c')
+endif
