@@ -65,8 +65,8 @@ def find_programs(build: Path, env: dict[str, str], timeout: float | None) -> li
 
 
 def cuda_cases(programs: list[Program]) -> list[tuple[Program, list[str]]]:
-    """A case uses the GPU if and only if `cuda` is a folder in its path."""
-    found = [(p, [case for case in suites.list_cases(p) if "/cuda/" in case]) for p in programs]
+    """A case uses the GPU if and only if `cuda` is one of the parts of its path."""
+    found = [(p, [c for c in suites.list_cases(p) if "cuda" in c.split("/")]) for p in programs]
     return [(program, cases) for program, cases in found if cases]
 
 
