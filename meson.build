@@ -27,6 +27,8 @@ foreach name : ['gstreamer', 'gstreamer-base', 'gstreamer-video', 'gstreamer-aud
   gst_deps += dependency(name + '-1.0', version: '>= 1.20')
 endforeach
 
+install_headers('include/gst/gpumatmul/devicememory.h', subdir: 'gstreamer-1.0/gst/gpumatmul')
+
 subdir('core')
 subdir('elements')
 subdir('plugin')

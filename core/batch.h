@@ -1,5 +1,5 @@
 /* The frame path: inputs are added to a batch, it is started, and their results are taken in order.
- * Nothing here allocates. After a failure the batch can only be cancelled. */
+ * Nothing here allocates. After a fatal error the batch can only be cancelled. */
 #pragma once
 
 #include "core/engine.h"

@@ -22,3 +22,9 @@ void gmm_set_error(GError **error, GmmErrorCode code, const char *format, ...) G
 
 /* Sets the error and gives FALSE, for `return gmm_fail(…)`. */
 #define gmm_fail(...) (gmm_set_error(__VA_ARGS__), FALSE)
+
+/* Whether the fault lies with a device or the host, so that other input would fare no better. */
+static inline gboolean gmm_error_is_fatal(const GError *error) {
+  return error->domain != GMM_ERROR ||
+         (error->code != GMM_ERROR_FRAME && error->code != GMM_ERROR_SETTINGS);
+}

@@ -4,13 +4,12 @@
 
 static gboolean find(GmmFraming *framing, const GmmShape *buffer, gboolean one_frame,
                      const GmmShape *input) {
-  GmmShape wanted = gmm_shape_squeeze(input);
   for (guint outer = 0; outer <= (one_frame ? 0 : buffer->rank); outer++) {
     GmmShape frame = gmm_shape_slice(buffer, outer, buffer->rank);
     if (gmm_shape_count(&frame) != gmm_shape_count(input))
       continue;
     *framing = (GmmFraming){frame, gmm_shape_slice(buffer, 0, outer)};
-    return wanted.rank < 2 || gmm_shape_squeeze(&frame).rank < 2 || gmm_shape_alike(&frame, input);
+    return gmm_shape_fits(&frame, input);
   }
   return FALSE;
 }

@@ -44,6 +44,12 @@ gboolean gmm_shape_alike(const GmmShape *a, const GmmShape *b) {
   return gmm_shape_equal(&squeezed_a, &squeezed_b);
 }
 
+gboolean gmm_shape_fits(const GmmShape *a, const GmmShape *b) {
+  if (gmm_shape_squeeze(a).rank < 2 || gmm_shape_squeeze(b).rank < 2)
+    return gmm_shape_count(a) == gmm_shape_count(b);
+  return gmm_shape_alike(a, b);
+}
+
 char *gmm_shape_describe(const GmmShape *shape) {
   GString *text = g_string_new(shape->rank == 0 ? "1" : "");
   for (guint i = 0; i < shape->rank; i++)

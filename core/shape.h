@@ -27,5 +27,8 @@ gboolean gmm_shape_equal(const GmmShape *a, const GmmShape *b);
 /* Equal, axes of length 1 aside. */
 gboolean gmm_shape_alike(const GmmShape *a, const GmmShape *b);
 
+/* As many values; and alike, if both have several axes longer than 1. */
+gboolean gmm_shape_fits(const GmmShape *a, const GmmShape *b);
+
 /* "54×120×120", for messages. */
 char *gmm_shape_describe(const GmmShape *shape);

@@ -1,8 +1,13 @@
 #include "elements/buffer.h"
 
 #include "core/error.h"
+#include "elements/deviceallocator.h"
+#include "elements/pinnedpool.h"
 
+#include <errno.h>
 #include <gst/video/video.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 static gboolean refuse_size(const GmmFormat *format, gsize size, gsize expected, GError **error) {
   g_autofree char *shape = gmm_shape_describe(&format->shape);
@@ -50,7 +55,7 @@ static gboolean lay_out(GmmValues *values, gsize *offset, GstBuffer *buffer,
     return lay_out_video(&values->encoding, offset, buffer, format, error);
 
   gsize size = gst_buffer_get_size(buffer);
-  gsize unit = values->count * gmm_type_size(format->encoding.type);
+  gsize unit = gmm_format_buffer_size(format);
   if (format->media == GMM_MEDIA_TENSOR)
     return size == unit || refuse_size(format, size, unit, error);
   if (size % unit != 0)
@@ -62,17 +67,40 @@ static gboolean lay_out(GmmValues *values, gsize *offset, GstBuffer *buffer,
   return TRUE;
 }
 
-gboolean gmm_buffer_map(GmmMappedBuffer *mapped, GstBuffer *buffer, const GmmFormat *format,
-                        GError **error) {
+/* CUDA reserves a device pointer's address on the host without access. The kernel says so where a
+ * plain read would crash. */
+static gboolean is_unreadable(const void *address) {
+  char byte;
+  struct iovec local = {&byte, 1};
+  struct iovec remote = {(void *)address, 1};
+  return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) < 0 && errno == EFAULT;
+}
+
+gboolean gmm_buffer_map_full(GmmMappedBuffer *mapped, GstBuffer *buffer, const GmmFormat *format,
+                             GmmMapFlags flags, GError **error) {
+  GmmValues *values = &mapped->values;
   gsize offset;
   mapped->buffer = NULL;
-  if (!lay_out(&mapped->values, &offset, buffer, format, error))
+  if (!lay_out(values, &offset, buffer, format, error))
     return FALSE;
+  if (flags & GMM_MAP_IN_PLACE && gmm_buffer_on_device(buffer, &values->data, &values->device)) {
+    values->place = GMM_PLACE_DEVICE;
+    values->data = (const char *)values->data + offset;
+    return TRUE;
+  }
   if (!gst_buffer_map(buffer, &mapped->map, GST_MAP_READ))
     return gmm_fail(error, GMM_ERROR_FRAME, "a buffer's memory cannot be read");
   mapped->buffer = buffer;
-  mapped->values.data = offset > 0 ? mapped->map.data + offset : mapped->map.data;
-  return TRUE;
+  values->data = offset > 0 ? mapped->map.data + offset : mapped->map.data;
+  if (flags & GMM_MAP_IN_PLACE && gmm_buffer_is_pinned(buffer))
+    values->place = GMM_PLACE_PINNED;
+  if (flags & GMM_MAP_TRUSTED || values->count == 0 || !is_unreadable(values->data))
+    return TRUE;
+  gmm_buffer_unmap(mapped);
+  return gmm_fail(error, GMM_ERROR_FRAME,
+                  "a buffer's memory at %p is not host memory; wrap a device pointer with "
+                  "gst_gpumatmul_wrap_device_memory()",
+                  values->data);
 }
 
 void gmm_buffer_unmap(GmmMappedBuffer *mapped) {

@@ -9,8 +9,20 @@ typedef struct {
   GstMapInfo map;
 } GmmMappedBuffer;
 
-/* Fails if the buffer's size does not agree with the format. Device memory is copied to the host.
- */
-gboolean gmm_buffer_map(GmmMappedBuffer *mapped, GstBuffer *buffer, const GmmFormat *format,
-                        GError **error);
+typedef enum {
+  GMM_MAP_IN_PLACE = 1, /* says which memory is pinned, and leaves device memory where it is */
+  GMM_MAP_TRUSTED =
+      2, /* skips a system call that catches device pointers passed off as host memory */
+} GmmMapFlags;
+
+/* Fails if the buffer's size does not agree with the format. */
+gboolean gmm_buffer_map_full(GmmMappedBuffer *mapped, GstBuffer *buffer, const GmmFormat *format,
+                             GmmMapFlags flags, GError **error);
+
+/* Always gives host memory. */
+static inline gboolean gmm_buffer_map(GmmMappedBuffer *mapped, GstBuffer *buffer,
+                                      const GmmFormat *format, GError **error) {
+  return gmm_buffer_map_full(mapped, buffer, format, 0, error);
+}
+
 void gmm_buffer_unmap(GmmMappedBuffer *mapped);

@@ -119,6 +119,14 @@ gboolean gmm_format_from_caps(GmmFormat *format, const GstCaps *caps, GError **e
                   gst_structure_get_name(structure));
 }
 
+gsize gmm_format_buffer_size(const GmmFormat *format) {
+  const GmmShape *shape = &format->shape;
+  gsize size = gmm_type_size(format->encoding.type);
+  if (format->media == GMM_MEDIA_VIDEO)
+    return shape->axes[0] * GST_ROUND_UP_4(shape->axes[1] * size);
+  return gmm_shape_count(shape) * size;
+}
+
 GstCaps *gmm_tensor_caps_new(GmmType type, int fps_n, int fps_d) {
   GstCaps *caps = gst_caps_from_string(GMM_TENSOR_CAPS);
   gst_caps_set_simple(caps, "types", G_TYPE_STRING, gmm_type_name(type), "framerate",

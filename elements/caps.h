@@ -22,8 +22,8 @@
 /* What every element that takes tensors takes. */
 #define GMM_INPUT_CAPS                                                                             \
   GMM_ANY_TENSOR_CAPS                                                                              \
-      "; " GMM_VIDEO_CAPS                                                                          \
-      "; " GMM_AUDIO_CAPS(GMM_FLOAT_AUDIO ", " GST_AUDIO_NE(S32) ", " GST_AUDIO_NE(S16))
+  "; " GMM_VIDEO_CAPS                                                                              \
+  "; " GMM_AUDIO_CAPS(GMM_FLOAT_AUDIO ", " GST_AUDIO_NE(S32) ", " GST_AUDIO_NE(S16))
 
 typedef enum { GMM_MEDIA_TENSOR, GMM_MEDIA_VIDEO, GMM_MEDIA_AUDIO } GmmMedia;
 
@@ -40,6 +40,9 @@ typedef struct {
 } GmmFormat;
 
 gboolean gmm_format_from_caps(GmmFormat *format, const GstCaps *caps, GError **error);
+
+/* The bytes in a tensor, in a video frame with the default padding, or in an instant of audio. */
+gsize gmm_format_buffer_size(const GmmFormat *format);
 
 /* Reads `dimensions`, in any spelling, as a shape like GmmFormat's. */
 gboolean gmm_shape_from_dimensions(GmmShape *shape, const GValue *dimensions, GError **error);

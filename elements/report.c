@@ -2,6 +2,8 @@
 
 #include "core/error.h"
 
+#include <stdatomic.h>
+
 static GError *in_gstreamer_terms(const GError *error, const char *text) {
   static const GstResourceError resource_codes[] = {
       [GMM_ERROR_NOT_FOUND] = GST_RESOURCE_ERROR_NOT_FOUND,
@@ -60,4 +62,13 @@ GstDebugCategory *gmm_log(void) {
     g_once_init_leave(&made, 1);
   }
   return category;
+}
+
+void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error) {
+  if (gmm_error_is_fatal(error))
+    failure->fatal = TRUE;
+  if (atomic_exchange(&failure->reported, TRUE))
+    g_error_free(error);
+  else
+    gmm_post_error(element, error);
 }

@@ -11,3 +11,17 @@ void gmm_post_info(gpointer element, const char *format, ...) G_GNUC_PRINTF(2, 3
 
 /* The debug category "gpumatmul". */
 GstDebugCategory *gmm_log(void);
+
+/* Makes one message of a failure that every buffer would meet again. All zeros to begin with. */
+typedef struct {
+  _Atomic gboolean reported;
+  _Atomic gboolean fatal; /* no further buffer may be processed */
+} GmmFailure;
+
+/* Takes the error, and posts it unless one has been posted since the last success. */
+void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error);
+
+static inline void gmm_failure_forget(GmmFailure *failure) {
+  if (G_UNLIKELY(failure->reported) && !failure->fatal)
+    failure->reported = FALSE;
+}

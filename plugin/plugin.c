@@ -1,3 +1,6 @@
+#include "elements/deviceallocator.h"
+#include "elements/gpumatmul.h"
+#include "elements/gputrisolve.h"
 #include "elements/matrixsink.h"
 #include "elements/matrixsrc.h"
 
@@ -5,7 +8,10 @@
 
 /* The registry caches what is registered here, so none of it may depend on the driver. */
 static gboolean plugin_init(GstPlugin *plugin) {
+  gmm_device_allocator_register();
   gboolean ok = TRUE;
+  ok &= GST_ELEMENT_REGISTER(gpumatmul, plugin);
+  ok &= GST_ELEMENT_REGISTER(gputrisolve, plugin);
   ok &= GST_ELEMENT_REGISTER(matrixsink, plugin);
   ok &= GST_ELEMENT_REGISTER(matrixsrc, plugin);
   return ok;

@@ -1,0 +1,227 @@
+#include "elements/flow.h"
+
+#include "core/error.h"
+#include "elements/buffer.h"
+#include "elements/outputpool.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+typedef struct {
+  GstBuffer *buffer;
+  GmmMappedBuffer mapped;
+  gsize frames;
+  gboolean multiplied; /* a GAP or an empty buffer only keeps its place in line */
+  guint64 arrival;
+} Entry;
+
+/* The buffers of one batch. */
+typedef struct {
+  GmmBatch *batch;
+  Entry *entries;
+  guint count;
+} Load;
+
+struct GmmFlow {
+  GmmFlowSettings with;
+  GmmOutputPool pool;
+  gboolean memory_checked;
+  guint n_loads;
+  Load loads[GMM_MAX_BATCHES];
+  /* With several loads, a thread delivers one while the next are gathered, copied and multiplied.
+   */
+  GThread *courier;
+  GMutex lock;
+  GCond changed;
+  guint64 started, delivered; /* counts of loads */
+  gboolean closing;
+  _Atomic GstFlowReturn outcome; /* the courier's, until the streaming thread has returned it */
+};
+
+static void release(Entry *entry) {
+  gmm_buffer_unmap(&entry->mapped);
+  gst_clear_buffer(&entry->buffer);
+}
+
+static void discard(Load *load) {
+  gmm_batch_cancel(load->batch);
+  while (load->count > 0)
+    release(&load->entries[--load->count]);
+}
+
+static GstFlowReturn fail(GmmFlow *flow, GError *error) {
+  gmm_failure_report(flow->with.failure, flow->with.element, error);
+  return GST_FLOW_ERROR;
+}
+
+static GstBuffer *collect(GmmFlow *flow, GmmBatch *batch, const Entry *entry, GError **error) {
+  const GmmStream *stream = &flow->with.stream;
+  g_autoptr(GstBuffer) output =
+      gmm_output_pool_acquire(&flow->pool, entry->frames * stream->result_bytes, error);
+  if (!output)
+    return NULL;
+  GstBaseTransform *element = flow->with.element;
+  GST_BASE_TRANSFORM_GET_CLASS(element)->copy_metadata(element, entry->buffer, output);
+  GstMapInfo map;
+  if (!gst_buffer_map(output, &map, GST_MAP_WRITE)) {
+    gmm_set_error(error, GMM_ERROR_MEMORY, "an output buffer cannot be written");
+    return NULL;
+  }
+  gboolean done = !entry->multiplied || gmm_batch_take(batch, map.data, error);
+  if (!entry->multiplied && map.size > 0)
+    memset(map.data, 0, map.size);
+  if (done && flow->with.channels)
+    gmm_channels_reorder(flow->with.channels, stream->result_type == GMM_FLOAT64, map.data,
+                         map.size);
+  gst_buffer_unmap(output, &map);
+  return done ? g_steal_pointer(&output) : NULL;
+}
+
+static GstFlowReturn deliver(GmmFlow *flow, Load *load) {
+  GstFlowReturn outcome = flow->with.failure->fatal ? GST_FLOW_ERROR : GST_FLOW_OK;
+  for (guint i = 0; i < load->count && outcome == GST_FLOW_OK; i++) {
+    Entry *entry = &load->entries[i];
+    GError *error = NULL;
+    GstBuffer *output = collect(flow, load->batch, entry, &error);
+    if (!output) {
+      outcome = fail(flow, error);
+      break;
+    }
+    gmm_stats_count(flow->with.stats, entry->frames, entry->arrival, gmm_now_ns());
+    outcome = gst_pad_push(flow->with.element->srcpad, output);
+    release(entry);
+  }
+  discard(load);
+  return outcome;
+}
+
+static gpointer run_courier(gpointer data) {
+  GmmFlow *flow = data;
+  g_mutex_lock(&flow->lock);
+  while (flow->delivered < flow->started || !flow->closing) {
+    if (flow->delivered == flow->started) {
+      g_cond_wait(&flow->changed, &flow->lock);
+      continue;
+    }
+    Load *load = &flow->loads[flow->delivered % flow->n_loads];
+    g_mutex_unlock(&flow->lock);
+    GST_PAD_STREAM_LOCK(flow->with.element->srcpad);
+    GstFlowReturn outcome = deliver(flow, load);
+    GST_PAD_STREAM_UNLOCK(flow->with.element->srcpad);
+    if (outcome != GST_FLOW_OK)
+      flow->outcome = outcome;
+    g_mutex_lock(&flow->lock);
+    flow->delivered++;
+    g_cond_broadcast(&flow->changed);
+  }
+  g_mutex_unlock(&flow->lock);
+  return NULL;
+}
+
+/* Hands over `loads` more, and waits until the courier has at most `most` left. */
+static GstFlowReturn await_courier(GmmFlow *flow, guint loads, guint most) {
+  g_mutex_lock(&flow->lock);
+  flow->started += loads;
+  g_cond_broadcast(&flow->changed);
+  while (flow->started - flow->delivered > most)
+    g_cond_wait(&flow->changed, &flow->lock);
+  g_mutex_unlock(&flow->lock);
+  return atomic_exchange(&flow->outcome, GST_FLOW_OK);
+}
+
+static Load *gathering(GmmFlow *flow) {
+  return &flow->loads[flow->courier ? flow->started % flow->n_loads : 0];
+}
+
+static GstFlowReturn dispatch(GmmFlow *flow) {
+  Load *load = gathering(flow);
+  GError *error = NULL;
+  if (!gmm_batch_start(load->batch, &error)) {
+    discard(load);
+    return fail(flow, error);
+  }
+  return flow->courier ? await_courier(flow, 1, flow->n_loads - 1) : deliver(flow, load);
+}
+
+GstFlowReturn gmm_flow_drain(GmmFlow *flow) {
+  GstFlowReturn outcome = gathering(flow)->count > 0 ? dispatch(flow) : GST_FLOW_OK;
+  GstFlowReturn later = flow->courier ? await_courier(flow, 0, 0) : GST_FLOW_OK;
+  return outcome != GST_FLOW_OK ? outcome : later;
+}
+
+void gmm_flow_discard(GmmFlow *flow) {
+  if (flow->courier)
+    await_courier(flow, 0, 0);
+  discard(gathering(flow));
+}
+
+static gboolean admit(GmmFlow *flow, Entry *entry, GError **error) {
+  const GmmStream *stream = &flow->with.stream;
+  gboolean gap = GST_BUFFER_FLAG_IS_SET(entry->buffer, GST_BUFFER_FLAG_GAP);
+  if (gap && stream->format.media != GMM_MEDIA_AUDIO) {
+    entry->frames = gmm_shape_count(&stream->framing.outer);
+    return TRUE;
+  }
+  GmmMapFlags flags =
+      (flow->with.on_gpu ? GMM_MAP_IN_PLACE : 0) | (flow->memory_checked ? GMM_MAP_TRUSTED : 0);
+  if (!gmm_buffer_map_full(&entry->mapped, entry->buffer, &stream->format, flags, error))
+    return FALSE;
+  entry->frames = entry->mapped.values.count / stream->frame_values;
+  entry->multiplied = !gap && entry->frames > 0;
+  flow->memory_checked |= entry->multiplied;
+  return TRUE;
+}
+
+GstFlowReturn gmm_flow_take(GmmFlow *flow, GstBuffer *buffer, GmmGains gains, guint64 arrival) {
+  Load *load = gathering(flow);
+  Entry *entry = &load->entries[load->count];
+  entry->buffer = buffer;
+  entry->multiplied = FALSE;
+  entry->arrival = arrival;
+  GError *error = NULL;
+  if (admit(flow, entry, &error) &&
+      (!entry->multiplied || gmm_batch_add(load->batch, &entry->mapped.values, gains, &error))) {
+    gmm_failure_forget(flow->with.failure);
+    return ++load->count == flow->with.batch ? dispatch(flow) : GST_FLOW_OK;
+  }
+  /* A buffer that was refused does not take the good ones before it along. */
+  if (gmm_error_is_fatal(error))
+    discard(load);
+  release(entry);
+  gmm_flow_drain(flow);
+  return fail(flow, error);
+}
+
+GmmFlow *gmm_flow_new(const GmmFlowSettings *settings, GError **error) {
+  GmmFlow *flow = g_new0(GmmFlow, 1);
+  flow->with = *settings;
+  g_mutex_init(&flow->lock);
+  g_cond_init(&flow->changed);
+  flow->n_loads = gmm_engine_count_batches(settings->engine);
+  for (guint i = 0; i < flow->n_loads; i++)
+    flow->loads[i] =
+        (Load){gmm_engine_batch(settings->engine, i), g_new0(Entry, settings->batch), 0};
+  if (flow->n_loads == 1)
+    return flow;
+  flow->courier = g_thread_try_new("gpumatmul-out", run_courier, flow, error);
+  if (!flow->courier)
+    g_clear_pointer(&flow, gmm_flow_free);
+  return flow;
+}
+
+void gmm_flow_free(GmmFlow *flow) {
+  gmm_flow_discard(flow);
+  if (flow->courier) {
+    g_mutex_lock(&flow->lock);
+    flow->closing = TRUE;
+    g_cond_broadcast(&flow->changed);
+    g_mutex_unlock(&flow->lock);
+    g_thread_join(flow->courier);
+  }
+  for (guint i = 0; i < flow->n_loads; i++)
+    g_free(flow->loads[i].entries);
+  gmm_output_pool_clear(&flow->pool);
+  g_cond_clear(&flow->changed);
+  g_mutex_clear(&flow->lock);
+  g_free(flow);
+}

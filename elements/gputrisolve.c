@@ -1,0 +1,70 @@
+/* gputrisolve: solves T · y = alpha · x for each frame x, where T is triangular.
+ *
+ *   gst-launch-1.0 videotestsrc num-buffers=3 ! video/x-raw,format=GRAY8,width=2,height=1 \
+ *     ! gputrisolve matrix="<<2,0>,<1,4>>" ! matrixprint ! fakesink
+ */
+#include "elements/gputrisolve.h"
+
+#include "elements/matrixelement.h"
+
+G_DECLARE_FINAL_TYPE(GmmTrisolve, gmm_trisolve, GMM, TRISOLVE, GmmMatrixElement)
+
+struct _GmmTrisolve {
+  GmmMatrixElement parent;
+};
+
+G_DEFINE_TYPE(GmmTrisolve, gmm_trisolve, GMM_TYPE_MATRIX_ELEMENT)
+GST_ELEMENT_REGISTER_DEFINE(gputrisolve, "gputrisolve", GST_RANK_NONE, gmm_trisolve_get_type());
+
+enum { PROP_TRIANGLE = 1, PROP_UNIT_DIAGONAL };
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
+  GmmReading *reading = &GMM_MATRIX_ELEMENT(object)->settings.reading;
+  GST_OBJECT_LOCK(object);
+  if (id == PROP_TRIANGLE)
+    reading->operation = g_value_get_enum(value);
+  else
+    reading->unit_diagonal = g_value_get_boolean(value);
+  GST_OBJECT_UNLOCK(object);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec) {
+  const GmmReading *reading = &GMM_MATRIX_ELEMENT(object)->settings.reading;
+  GST_OBJECT_LOCK(object);
+  if (id == PROP_TRIANGLE)
+    g_value_set_enum(value, (int)reading->operation);
+  else
+    g_value_set_boolean(value, reading->unit_diagonal);
+  GST_OBJECT_UNLOCK(object);
+}
+
+static GType triangle_type(void) {
+  static const GEnumValue values[] = {{GMM_SOLVE_LOWER, "The diagonal and below", "lower"},
+                                      {GMM_SOLVE_UPPER, "The diagonal and above", "upper"},
+                                      {0}};
+  return g_enum_register_static("GmmTriangle", values);
+}
+
+static void gmm_trisolve_class_init(GmmTrisolveClass *klass) {
+  GObjectClass *object_class = G_OBJECT_CLASS(klass);
+  object_class->set_property = set_property;
+  object_class->get_property = get_property;
+  g_object_class_install_property(
+      object_class, PROP_TRIANGLE,
+      g_param_spec_enum(
+          "triangle", "Triangle",
+          "The half of the array, as it is stored, that holds T; the other is ignored",
+          triangle_type(), GMM_SOLVE_LOWER, GMM_SET_AT_START));
+  g_object_class_install_property(
+      object_class, PROP_UNIT_DIAGONAL,
+      g_param_spec_boolean("unit-diagonal", "Unit diagonal",
+                           "The diagonal counts as ones, whatever is stored there", FALSE,
+                           GMM_SET_AT_START));
+  gst_element_class_set_static_metadata(
+      GST_ELEMENT_CLASS(klass), "Triangular solve", "Filter/Converter/Video/Audio",
+      "Solves T y = alpha x for each frame, on a GPU or the CPU", "The gst-gpumatmul authors");
+}
+
+static void gmm_trisolve_init(GmmTrisolve *self) {
+  self->parent.settings.reading.operation = GMM_SOLVE_LOWER;
+}

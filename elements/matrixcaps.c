@@ -1,0 +1,178 @@
+#include "elements/matrixcaps.h"
+
+#include "core/error.h"
+
+#define STEREO_MASK 0x3
+
+static GstStructure *from_template(const char *text, const GstStructure *peer, const char *field) {
+  GstStructure *structure = gst_structure_new_from_string(text);
+  if (field && gst_structure_has_field(peer, field))
+    gst_structure_set_value(structure, field, gst_structure_get_value(peer, field));
+  return structure;
+}
+
+static gboolean is_audio(const GstStructure *structure) {
+  return gst_structure_has_name(structure, "audio/x-raw");
+}
+
+static GstCaps *add_audio_results(GstCaps *caps, const GmmTerms *terms, const GstStructure *input) {
+  GstStructure *audio = from_template(GMM_AUDIO_CAPS(GMM_FLOAT_AUDIO), input, "rate");
+  if (!terms->started)
+    return gst_caps_merge_structure(caps, audio);
+  int channels = (int)gmm_shape_count(&terms->output);
+  gboolean is_double = terms->precision == GMM_PRECISION_DOUBLE;
+  gst_structure_set(audio, "channels", G_TYPE_INT, channels, "format", G_TYPE_STRING,
+                    is_double ? GST_AUDIO_NE(F64) : GST_AUDIO_NE(F32), NULL);
+  guint64 mask = terms->channels.count == 0 && channels == 2 ? STEREO_MASK : terms->channels.mask;
+  if (channels > 1 || mask != 0)
+    gst_structure_set(audio, "channel-mask", GST_TYPE_BITMASK, mask, NULL);
+  return gst_caps_merge_structure(caps, audio);
+}
+
+static GstCaps *add_tensor_results(GstCaps *caps, const GstStructure *input, GmmType type) {
+  GstStructure *tensor = from_template(GMM_TENSOR_CAPS, input, "framerate");
+  gst_structure_set(tensor, "types", G_TYPE_STRING, gmm_type_name(type), NULL);
+  return gst_caps_merge_structure(caps, tensor);
+}
+
+static GstCaps *add_results(GstCaps *caps, const GmmTerms *terms, const GstStructure *input) {
+  GmmType type = GMM_FLOAT32;
+  gboolean type_known = !gst_structure_has_name(input, GMM_TENSOR_MEDIA) ||
+                        gmm_type_from_name(gst_structure_get_string(input, "types"), &type);
+  gboolean surely_complex = terms->complex_matrix || terms->iq || gmm_type_is_complex(type);
+  gboolean maybe_complex = surely_complex || !type_known || !terms->started;
+  if (is_audio(input) && !surely_complex)
+    caps = add_audio_results(caps, terms, input);
+  for (GmmType result = GMM_FLOAT32; result <= GMM_COMPLEX128; result++) {
+    if ((gmm_type_is_complex(result) ? maybe_complex : !surely_complex) &&
+        (!terms->started || gmm_type_precision(result) == terms->precision))
+      caps = add_tensor_results(caps, input, result);
+  }
+  return caps;
+}
+
+/* Sources that can make any size make the first one offered. */
+static void add_fitting(GstCaps *caps, const GmmTerms *terms, const GstStructure *input) {
+  GmmShape image = gmm_shape_squeeze(&terms->input);
+  int pair = terms->iq ? 2 : 1;
+  if (terms->started && is_audio(input)) {
+    GstStructure *fitting = gst_structure_copy(input);
+    gst_structure_set(fitting, "channels", G_TYPE_INT, pair * (int)gmm_shape_count(&image), NULL);
+    gst_caps_append_structure(caps, fitting);
+  } else if (image.rank == 2 && gst_structure_has_name(input, "video/x-raw")) {
+    GstStructure *fitting = gst_structure_copy(input);
+    gst_structure_set(fitting, "width", G_TYPE_INT, pair * (int)image.axes[1], "height", G_TYPE_INT,
+                      (int)image.axes[0], NULL);
+    gst_caps_append_structure(caps, fitting);
+  }
+}
+
+static GstCaps *add_inputs(GstCaps *caps, const GmmTerms *terms, const GstStructure *result) {
+  g_autoptr(GstCaps) inputs = gst_caps_from_string(GMM_INPUT_CAPS);
+  for (guint i = 0; i < gst_caps_get_size(inputs); i++) {
+    GstStructure *input = gst_structure_copy(gst_caps_get_structure(inputs, i));
+    const char *timing = is_audio(input) ? "rate" : "framerate";
+    if (gst_structure_has_field(result, timing))
+      gst_structure_set_value(input, timing, gst_structure_get_value(result, timing));
+    if (is_audio(result) && !is_audio(input)) {
+      gst_structure_free(input);
+      continue;
+    }
+    add_fitting(caps, terms, input);
+    caps = gst_caps_merge_structure(caps, input);
+  }
+  return caps;
+}
+
+GstCaps *gmm_terms_transform_caps(const GmmTerms *terms, GstPadDirection direction,
+                                  const GstCaps *caps) {
+  gboolean from_input = direction == GST_PAD_SINK;
+  if (gst_caps_is_any(caps))
+    return gst_caps_from_string(from_input ? GMM_RESULT_CAPS : GMM_INPUT_CAPS);
+  GstCaps *other = gst_caps_new_empty();
+  for (guint i = 0; i < gst_caps_get_size(caps); i++)
+    other = (from_input ? add_results : add_inputs)(other, terms, gst_caps_get_structure(caps, i));
+  return other;
+}
+
+gboolean gmm_stream_from_caps(GmmStream *stream, const GstCaps *caps, const GmmTerms *terms,
+                              const GmmMatrix *matrix, GError **error) {
+  GmmFormat *format = &stream->format;
+  if (!gmm_format_from_caps(format, caps, error))
+    return FALSE;
+  gboolean complex_values = gmm_type_is_complex(format->encoding.type);
+  if (terms->iq && complex_values)
+    return gmm_fail(error, GMM_ERROR_FRAME, "the frames are %s already; set iq=false",
+                    gmm_type_name(format->encoding.type));
+  GmmShape shape = format->shape;
+  if (terms->iq && !gmm_shape_pair_up(&shape, error))
+    return FALSE;
+  if (!gmm_framing_find(&stream->framing, &shape, format->media != GMM_MEDIA_TENSOR, matrix,
+                        error)) {
+    g_prefix_error(error, "%s", terms->iq ? "as I/Q pairs, " : "");
+    return FALSE;
+  }
+  stream->complex_frames = complex_values || terms->iq;
+  stream->frame_values = gmm_shape_count(&terms->input) * (terms->iq ? 2 : 1);
+  stream->result_type =
+      gmm_working_type(terms->precision, stream->complex_frames || terms->complex_matrix);
+  stream->result_bytes = gmm_shape_count(&terms->output) * gmm_type_size(stream->result_type);
+  return TRUE;
+}
+
+gboolean gmm_stream_is_sampled(const GmmStream *stream) {
+  const GmmShape *shape = &stream->format.shape;
+  return stream->format.rate > 0 && shape->rank <= 2 &&
+         stream->frame_values == shape->axes[shape->rank - 1];
+}
+
+/* Until the first buffer tells, what downstream asks for is as good a guess as any. */
+static gsize guess_instants(const GstCaps *offered, gsize outputs) {
+  GmmShape asked;
+  const GValue *dimensions =
+      gst_structure_get_value(gst_caps_get_structure(offered, 0), "dimensions");
+  return gmm_shape_from_dimensions(&asked, dimensions, NULL)
+             ? MAX(1, gmm_shape_count(&asked) / outputs)
+             : 1;
+}
+
+static GstCaps *choose_tensors(const GmmStream *stream, const GmmTerms *terms,
+                               const GstCaps *offered, gsize instants, GError **error) {
+  gsize outputs = gmm_shape_count(&terms->output);
+  GmmShape shape = stream->framing.outer;
+  if (stream->format.media == GMM_MEDIA_AUDIO)
+    shape = (GmmShape){1, {instants > 0 ? instants : guess_instants(offered, outputs)}};
+  GmmShape result = gmm_stream_is_sampled(stream) ? (GmmShape){1, {outputs}} : terms->output;
+  if (shape.rank + result.rank > GMM_MAX_AXES) {
+    gmm_set_error(error, GMM_ERROR_FRAME, "the results would have more than %d axes", GMM_MAX_AXES);
+    return NULL;
+  }
+  for (guint i = 0; i < result.rank; i++)
+    shape.axes[shape.rank++] = result.axes[i];
+
+  GstCaps *caps = gmm_tensor_caps_fixate(offered, &shape, error);
+  if (caps && !gst_structure_has_field(gst_caps_get_structure(caps, 0), "framerate"))
+    gst_caps_set_simple(caps, "framerate", GST_TYPE_FRACTION, 0, 1, NULL);
+  if (caps && gmm_stream_is_sampled(stream))
+    gst_caps_set_simple(caps, "rate", G_TYPE_INT, stream->format.rate, NULL);
+  return caps;
+}
+
+GstCaps *gmm_stream_choose_output(const GmmStream *stream, const GstCaps *caps,
+                                  const GmmTerms *terms, GstCaps *downstream, gsize instants,
+                                  GError **error) {
+  g_autoptr(GstCaps) ours = gmm_terms_transform_caps(terms, GST_PAD_SINK, caps);
+  g_autoptr(GstCaps) offered = gst_caps_intersect_full(ours, downstream, GST_CAPS_INTERSECT_FIRST);
+  if (gst_caps_is_empty(offered)) {
+    const GstStructure *best = gst_caps_get_structure(ours, 0);
+    g_autofree char *given = gst_structure_to_string(best);
+    g_autofree char *taken = gst_caps_to_string(downstream);
+    gmm_set_error(
+        error, GMM_ERROR_FRAME, "the results are %s but downstream takes only %.300s%s", given,
+        taken, is_audio(best) ? "; add audioconvert, or name the rows in channel-positions" : "");
+    return NULL;
+  }
+  if (is_audio(gst_caps_get_structure(offered, 0)))
+    return gst_caps_fixate(g_steal_pointer(&offered));
+  return choose_tensors(stream, terms, offered, instants, error);
+}

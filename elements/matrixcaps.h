@@ -1,0 +1,47 @@
+/* What gpumatmul and gputrisolve take and give. */
+#pragma once
+
+#include "core/framing.h"
+#include "elements/caps.h"
+#include "elements/channels.h"
+
+#define GMM_RESULT_CAPS                                                                            \
+  GMM_AUDIO_CAPS(GMM_FLOAT_AUDIO)                                                                  \
+  "; " GMM_TENSOR_CAPS ", types=(string){float32, float64, complex64, complex128}"
+
+/* What negotiation knows of a started element. All zeros before that. */
+typedef struct {
+  gboolean started;
+  GmmShape input, output;
+  gboolean complex_matrix;
+  GmmPrecision precision;
+  gboolean iq;
+  GmmChannels channels;
+} GmmTerms;
+
+/* A stream that fits the matrix. */
+typedef struct {
+  GmmFormat format;
+  GmmFraming framing;
+  gboolean complex_frames;
+  gsize frame_values; /* as the buffer counts them */
+  GmmType result_type;
+  gsize result_bytes;
+} GmmStream;
+
+/* Shapes are not held against the caps here, so that a wrong one gets as far as an error that can
+ * name it. The matrix's own shape is offered first. */
+GstCaps *gmm_terms_transform_caps(const GmmTerms *terms, GstPadDirection direction,
+                                  const GstCaps *caps);
+
+gboolean gmm_stream_from_caps(GmmStream *stream, const GstCaps *caps, const GmmTerms *terms,
+                              const GmmMatrix *matrix, GError **error);
+
+/* Whether each frame is an instant of sound. */
+gboolean gmm_stream_is_sampled(const GmmStream *stream);
+
+/* The fixed caps of the results, among what `downstream` takes. Tensors made from audio hold
+ * `instants` each; 0 means that this is not known yet. */
+GstCaps *gmm_stream_choose_output(const GmmStream *stream, const GstCaps *caps,
+                                  const GmmTerms *terms, GstCaps *downstream, gsize instants,
+                                  GError **error);

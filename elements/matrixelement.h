@@ -1,0 +1,50 @@
+/* What gpumatmul and gputrisolve have in common: all but a few properties. */
+#pragma once
+
+#include "elements/flow.h"
+#include "elements/matrixsettings.h"
+
+#define GMM_SET_AT_START (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
+#define GMM_SET_ANY_TIME                                                                           \
+  (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING | GST_PARAM_CONTROLLABLE)
+
+#define GMM_TYPE_MATRIX_ELEMENT (gmm_matrix_element_get_type())
+#define GMM_MATRIX_ELEMENT(object)                                                                 \
+  (G_TYPE_CHECK_INSTANCE_CAST((object), GMM_TYPE_MATRIX_ELEMENT, GmmMatrixElement))
+
+typedef struct {
+  GstBaseTransform parent;
+
+  /* Under the object lock. */
+  GmmMatrixSettings settings;
+  GmmTerms terms;
+  GstClockTime buffer_duration;
+
+  _Atomic double alpha, beta;
+  GmmStats stats;
+  GmmFailure failure;
+
+  /* From start to stop; the streaming thread's. */
+  GmmEngineSettings placement;
+  GmmMatrix *matrix;
+  GmmEngine *engine;
+  GmmFlow *flow;
+  GmmShape frame;          /* no axes until the first caps */
+  gsize instant_bytes;     /* of audio that becomes tensors; otherwise 0 */
+  gsize instants;          /* in each of those tensors */
+  guint64 arrival;         /* of the buffer in hand */
+  GstFlowReturn postponed; /* what came of a drain, for the next buffer to return */
+  gboolean caps_refused;
+  gboolean dropped; /* the last buffer came too late for downstream */
+} GmmMatrixElement;
+
+typedef struct {
+  GstBaseTransformClass parent;
+} GmmMatrixElementClass;
+
+GType gmm_matrix_element_get_type(void);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmMatrixElement, gst_object_unref)
+
+/* Installs the shared properties on the base class. */
+void gmm_matrix_element_install_properties(GObjectClass *klass);
