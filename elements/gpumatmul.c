@@ -7,14 +7,14 @@
 
 #include "elements/matrixelement.h"
 
-G_DECLARE_FINAL_TYPE(GmmMatmul, gmm_matmul, GMM, MATMUL, GmmMatrixElement)
+G_DECLARE_FINAL_TYPE(GstGpuMatmul, gst_gpu_matmul, GST, GPU_MATMUL, GmmMatrixElement)
 
-struct _GmmMatmul {
+struct _GstGpuMatmul {
   GmmMatrixElement parent;
 };
 
-G_DEFINE_TYPE(GmmMatmul, gmm_matmul, GMM_TYPE_MATRIX_ELEMENT)
-GST_ELEMENT_REGISTER_DEFINE(gpumatmul, "gpumatmul", GST_RANK_NONE, gmm_matmul_get_type());
+G_DEFINE_TYPE(GstGpuMatmul, gst_gpu_matmul, GMM_TYPE_MATRIX_ELEMENT)
+GST_ELEMENT_REGISTER_DEFINE(gpumatmul, "gpumatmul", GST_RANK_NONE, gst_gpu_matmul_get_type());
 
 enum {
   PROP_BETA = 1,
@@ -95,7 +95,7 @@ static GType partition_type(void) {
   return g_enum_register_static("GmmPartition", values);
 }
 
-static void gmm_matmul_class_init(GmmMatmulClass *klass) {
+static void gst_gpu_matmul_class_init(GstGpuMatmulClass *klass) {
   GObjectClass *object_class = G_OBJECT_CLASS(klass);
   object_class->set_property = set_property;
   object_class->get_property = get_property;
@@ -133,4 +133,4 @@ static void gmm_matmul_class_init(GmmMatmulClass *klass) {
                                         "The gst-gpumatmul authors");
 }
 
-static void gmm_matmul_init(GmmMatmul *self) {}
+static void gst_gpu_matmul_init(GstGpuMatmul *self) {}

@@ -7,14 +7,14 @@
 
 #include "elements/matrixelement.h"
 
-G_DECLARE_FINAL_TYPE(GmmTrisolve, gmm_trisolve, GMM, TRISOLVE, GmmMatrixElement)
+G_DECLARE_FINAL_TYPE(GstGpuTrisolve, gst_gpu_trisolve, GST, GPU_TRISOLVE, GmmMatrixElement)
 
-struct _GmmTrisolve {
+struct _GstGpuTrisolve {
   GmmMatrixElement parent;
 };
 
-G_DEFINE_TYPE(GmmTrisolve, gmm_trisolve, GMM_TYPE_MATRIX_ELEMENT)
-GST_ELEMENT_REGISTER_DEFINE(gputrisolve, "gputrisolve", GST_RANK_NONE, gmm_trisolve_get_type());
+G_DEFINE_TYPE(GstGpuTrisolve, gst_gpu_trisolve, GMM_TYPE_MATRIX_ELEMENT)
+GST_ELEMENT_REGISTER_DEFINE(gputrisolve, "gputrisolve", GST_RANK_NONE, gst_gpu_trisolve_get_type());
 
 enum { PROP_TRIANGLE = 1, PROP_UNIT_DIAGONAL };
 
@@ -45,7 +45,7 @@ static GType triangle_type(void) {
   return g_enum_register_static("GmmTriangle", values);
 }
 
-static void gmm_trisolve_class_init(GmmTrisolveClass *klass) {
+static void gst_gpu_trisolve_class_init(GstGpuTrisolveClass *klass) {
   GObjectClass *object_class = G_OBJECT_CLASS(klass);
   object_class->set_property = set_property;
   object_class->get_property = get_property;
@@ -65,6 +65,6 @@ static void gmm_trisolve_class_init(GmmTrisolveClass *klass) {
       "Solves T y = alpha x for each frame, on a GPU or the CPU", "The gst-gpumatmul authors");
 }
 
-static void gmm_trisolve_init(GmmTrisolve *self) {
+static void gst_gpu_trisolve_init(GstGpuTrisolve *self) {
   self->parent.settings.reading.operation = GMM_SOLVE_LOWER;
 }

@@ -51,20 +51,17 @@ static GstCaps *add_results(GstCaps *caps, const GmmTerms *terms, const GstStruc
   return caps;
 }
 
-/* Sources that can make any size make the first one offered. */
-static void add_fitting(GstCaps *caps, const GmmTerms *terms, const GstStructure *input) {
+GstCaps *gmm_terms_put_fitting_first(const GmmTerms *terms, GstCaps *inputs) {
   GmmShape image = gmm_shape_squeeze(&terms->input);
   int pair = terms->iq ? 2 : 1;
-  if (terms->started && is_audio(input)) {
-    GstStructure *fitting = gst_structure_copy(input);
-    gst_structure_set(fitting, "channels", G_TYPE_INT, pair * (int)gmm_shape_count(&image), NULL);
-    gst_caps_append_structure(caps, fitting);
-  } else if (image.rank == 2 && gst_structure_has_name(input, "video/x-raw")) {
-    GstStructure *fitting = gst_structure_copy(input);
-    gst_structure_set(fitting, "width", G_TYPE_INT, pair * (int)image.axes[1], "height", G_TYPE_INT,
-                      (int)image.axes[0], NULL);
-    gst_caps_append_structure(caps, fitting);
-  }
+  g_autoptr(GstCaps) fitting = gst_caps_new_simple("audio/x-raw", "channels", G_TYPE_INT,
+                                                   pair * (int)gmm_shape_count(&image), NULL);
+  if (image.rank == 2)
+    gst_caps_append(fitting, gst_caps_new_simple("video/x-raw", "width", G_TYPE_INT,
+                                                 pair * (int)image.axes[1], "height", G_TYPE_INT,
+                                                 (int)image.axes[0], NULL));
+  return gst_caps_merge(gst_caps_intersect_full(inputs, fitting, GST_CAPS_INTERSECT_FIRST),
+                        gst_caps_ref(inputs));
 }
 
 static GstCaps *add_inputs(GstCaps *caps, const GmmTerms *terms, const GstStructure *result) {
@@ -78,7 +75,6 @@ static GstCaps *add_inputs(GstCaps *caps, const GmmTerms *terms, const GstStruct
       gst_structure_free(input);
       continue;
     }
-    add_fitting(caps, terms, input);
     caps = gst_caps_merge_structure(caps, input);
   }
   return caps;

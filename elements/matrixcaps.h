@@ -30,9 +30,12 @@ typedef struct {
 } GmmStream;
 
 /* Shapes are not held against the caps here, so that a wrong one gets as far as an error that can
- * name it. The matrix's own shape is offered first. */
+ * name it. */
 GstCaps *gmm_terms_transform_caps(const GmmTerms *terms, GstPadDirection direction,
                                   const GstCaps *caps);
+
+/* Sources that can make any size make the first one offered, so that is the matrix's own. */
+GstCaps *gmm_terms_put_fitting_first(const GmmTerms *terms, GstCaps *inputs);
 
 gboolean gmm_stream_from_caps(GmmStream *stream, const GstCaps *caps, const GmmTerms *terms,
                               const GmmMatrix *matrix, GError **error);

@@ -122,10 +122,7 @@ static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction
   g_autoptr(GstCaps) other = gmm_terms_transform_caps(&terms, direction, caps);
   if (!filter)
     return g_steal_pointer(&other);
-  /* Towards upstream our order counts, since it puts the matrix's own shape first. */
-  return direction == GST_PAD_SRC
-             ? gst_caps_intersect_full(other, filter, GST_CAPS_INTERSECT_FIRST)
-             : gst_caps_intersect_full(filter, other, GST_CAPS_INTERSECT_FIRST);
+  return gst_caps_intersect_full(filter, other, GST_CAPS_INTERSECT_FIRST);
 }
 
 static gboolean read_stream(GmmMatrixElement *self, GmmStream *stream, const GstCaps *caps,
@@ -281,24 +278,38 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event) {
   return PARENT->sink_event(base, event);
 }
 
+static void add_batch_latency(GmmMatrixElement *self, GstQuery *query) {
+  GST_OBJECT_LOCK(self);
+  GstClockTime delay =
+      self->buffer_duration > 0 ? (self->placement.batch - 1) * self->buffer_duration : 0;
+  GST_OBJECT_UNLOCK(self);
+  gboolean live;
+  GstClockTime least;
+  GstClockTime most;
+  gst_query_parse_latency(query, &live, &least, &most);
+  gst_query_set_latency(query, live, least + delay,
+                        GST_CLOCK_TIME_IS_VALID(most) ? most + delay : most);
+}
+
+static void put_fitting_caps_first(GmmMatrixElement *self, GstQuery *query) {
+  GmmTerms terms = get_terms(self);
+  GstCaps *inputs;
+  gst_query_parse_caps_result(query, &inputs);
+  g_autoptr(GstCaps) ordered = terms.started ? gmm_terms_put_fitting_first(&terms, inputs) : NULL;
+  if (ordered)
+    gst_query_set_caps_result(query, ordered);
+}
+
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
   if (direction == GST_PAD_SINK && GST_QUERY_IS_SERIALIZED(query))
     drain(self);
   if (!PARENT->query(base, direction, query))
     return FALSE;
-  if (direction == GST_PAD_SRC && GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
-    GST_OBJECT_LOCK(self);
-    GstClockTime delay =
-        self->buffer_duration > 0 ? (self->placement.batch - 1) * self->buffer_duration : 0;
-    GST_OBJECT_UNLOCK(self);
-    gboolean live;
-    GstClockTime least;
-    GstClockTime most;
-    gst_query_parse_latency(query, &live, &least, &most);
-    gst_query_set_latency(query, live, least + delay,
-                          GST_CLOCK_TIME_IS_VALID(most) ? most + delay : most);
-  }
+  if (direction == GST_PAD_SRC && GST_QUERY_TYPE(query) == GST_QUERY_LATENCY)
+    add_batch_latency(self, query);
+  else if (direction == GST_PAD_SINK && GST_QUERY_TYPE(query) == GST_QUERY_CAPS)
+    put_fitting_caps_first(self, query);
   return TRUE;
 }
 
