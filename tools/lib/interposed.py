@@ -31,7 +31,7 @@ FAILURES = [
 ]
 PIPELINE = (
     "videotestsrc num-buffers=5 ! video/x-raw,format=GRAY8,width=2,height=1 !"
-    " gpumatmul backend=cuda devices=0,1,2 matrix=<<1,2>,<3,4>,<5,6>> ! fakesink"
+    " gpumatmul name=product backend=cuda devices=0,1,2 matrix=<<1,2>,<3,4>,<5,6>> ! fakesink"
 )
 
 
@@ -87,7 +87,7 @@ def fail_call(failure: str, env: dict[str, str]) -> Tally:
     env = env | {"GMM_INTERPOSER_FAIL": failure, "GMM_INTERPOSER_DEVICES": "3"}
     env |= {"G_DEBUG": "fatal-criticals", "LC_ALL": "C"}
     ending = suites.execute(["gst-launch-1.0", "--no-fault", *PIPELINE.split()], env, 60, ROOT)
-    errors = re.findall(r"^ERROR: from element \S*gpumatmul.*", ending.stderr, re.M)
+    errors = re.findall(r"^ERROR: from element \S*:product:.*", ending.stderr, re.M)
     clean = SUMMARY.search(ending.stderr) is not None and ending.status != 0
     return verdict(clean and len(errors) == 1, "one error from gpumatmul, and no leak", ending)
 
