@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "core/formats/reader.h"
 #include "core/scratch.h"
+#include "core/strided.h"
 
 /* Columns are gathered a band at a time, so that memory does not grow with the file. */
 #define BAND_BYTES ((gsize)32 << 20)
@@ -15,7 +16,8 @@
 enum { REAL, IMAGINARY, N_PLANES };
 
 typedef struct {
-  GmmReader *reader;
+  GmmReader *reader; /* or, in memory: */
+  GmmArray *array;
   GmmType type;
   GmmShape shape; /* as stored */
   GmmScratch band, run;
@@ -31,10 +33,16 @@ struct GmmPlayback {
   GmmScratch joining;
 };
 
-static inline __attribute__((always_inline)) void scatter(gsize size, char *target, gsize stride,
-                                                          const char *source, gsize count) {
-  for (gsize i = 0; i < count; i++)
-    memcpy(target + i * stride, source + i * size, size);
+static gboolean is_given(const Plane *plane) {
+  return plane->reader || plane->array;
+}
+
+static gboolean read_stored(Plane *plane, gsize first, gsize count, void *target, GError **error) {
+  if (plane->reader)
+    return gmm_reader_read(plane->reader, first, count, target, error);
+  gsize size = gmm_type_size(plane->type);
+  memcpy(target, (const char *)plane->array->data + first * size, count * size);
+  return TRUE;
 }
 
 static gboolean load_band(Plane *plane, gsize first_column, GError **error) {
@@ -51,14 +59,11 @@ static gboolean load_band(Plane *plane, gsize first_column, GError **error) {
     return FALSE;
   for (gsize row = 0; row < rows; row++) {
     if (row % run_rows == 0 &&
-        !gmm_reader_read(plane->reader, row * columns + first_column,
-                         (MIN(run_rows, rows - row) - 1) * columns + width, run, error))
+        !read_stored(plane, row * columns + first_column,
+                     (MIN(run_rows, rows - row) - 1) * columns + width, run, error))
       return FALSE;
-    const char *source = run + row % run_rows * columns * size;
-    if (size == 4) /* a known size makes the copy one instruction */
-      scatter(4, band + row * size, rows * size, source, width);
-    else
-      scatter(size, band + row * size, rows * size, source, width);
+    gmm_copy_strided((GmmStrides){size, rows * size, size}, band + row * size,
+                     run + row % run_rows * columns * size, width);
   }
   plane->band_first = first_column * rows;
   plane->band_count = width * rows;
@@ -68,7 +73,7 @@ static gboolean load_band(Plane *plane, gsize first_column, GError **error) {
 static gboolean read_plane(const GmmPlayback *playback, Plane *plane, gsize first, gsize count,
                            char *target, GError **error) {
   if (!playback->transpose)
-    return gmm_reader_read(plane->reader, first, count, target, error);
+    return read_stored(plane, first, count, target, error);
   gsize size = gmm_type_size(plane->type);
   for (gsize at = first, run; at < first + count; at += run) {
     if ((at < plane->band_first || at >= plane->band_first + plane->band_count) &&
@@ -92,7 +97,7 @@ static gboolean read_joined(GmmPlayback *playback, gsize first, gsize count, cha
     gsize run = MIN(JOIN_VALUES, count - done);
     for (gsize i = 0; i < N_PLANES; i++) {
       Plane *plane = &playback->planes[i];
-      if (!plane->reader) /* its part stays zero */
+      if (!is_given(plane)) /* its part stays zero */
         continue;
       if (!read_plane(playback, plane, first + done, run, stored, error))
         return FALSE;
@@ -107,15 +112,19 @@ static gboolean read_joined(GmmPlayback *playback, gsize first, gsize count, cha
 
 gboolean gmm_playback_read(GmmPlayback *playback, gsize index, void *target, GError **error) {
   gsize count = gmm_shape_count(&playback->shape);
-  if (playback->planes[IMAGINARY].reader)
+  if (is_given(&playback->planes[IMAGINARY]))
     return read_joined(playback, index * count, count, target, error);
   return read_plane(playback, &playback->planes[REAL], index * count, count, target, error);
 }
 
-static gboolean open_plane(Plane *plane, const char *location, GError **error) {
-  if (!location)
+static gboolean open_plane(Plane *plane, const GmmPlaneSource *source, GError **error) {
+  if (source->array)
+    *plane = (Plane){.array = gmm_array_ref(source->array),
+                     .type = source->array->type,
+                     .shape = source->array->shape};
+  if (source->array || !source->name)
     return TRUE;
-  plane->reader = gmm_reader_open(location, error);
+  plane->reader = gmm_reader_open(source->name, error);
   if (!plane->reader)
     return FALSE;
   plane->type = gmm_reader_type(plane->reader);
@@ -140,7 +149,9 @@ static gboolean choose_type(GmmPlayback *playback, const char *const names[N_PLA
       precision = MAX(precision, gmm_type_precision(planes[i].type));
   }
   playback->type = gmm_working_type(precision, TRUE);
-  if (!names[REAL] || gmm_shape_equal(&planes[REAL].shape, &planes[IMAGINARY].shape))
+  GmmShape real_shape = gmm_shape_trim(&planes[REAL].shape, 1);
+  GmmShape imaginary_shape = gmm_shape_trim(&planes[IMAGINARY].shape, 1);
+  if (!names[REAL] || gmm_shape_equal(&real_shape, &imaginary_shape))
     return TRUE;
   g_autofree char *real = gmm_shape_describe(&planes[REAL].shape);
   g_autofree char *imaginary = gmm_shape_describe(&planes[IMAGINARY].shape);
@@ -167,24 +178,27 @@ static gboolean cut(GmmPlayback *playback, const GmmPlaybackSettings *settings, 
 }
 
 GmmPlayback *gmm_playback_new(const GmmPlaybackSettings *settings, GError **error) {
-  const char *names[N_PLANES] = {settings->real, settings->imaginary};
+  const char *names[N_PLANES] = {settings->real.name, settings->imaginary.name};
   if (!names[REAL] && !names[IMAGINARY]) {
     gmm_set_error(error, GMM_ERROR_SETTINGS, "there is no array to play; set location");
     return NULL;
   }
-  g_autoptr(GmmPlayback) playback = g_new0(GmmPlayback, 1);
+  GmmPlayback *playback = g_new0(GmmPlayback, 1);
   int given = names[REAL] ? REAL : IMAGINARY;
-  if (!open_plane(&playback->planes[REAL], settings->real, error) ||
-      !open_plane(&playback->planes[IMAGINARY], settings->imaginary, error) ||
+  if (!open_plane(&playback->planes[REAL], &settings->real, error) ||
+      !open_plane(&playback->planes[IMAGINARY], &settings->imaginary, error) ||
       !choose_type(playback, names, error) ||
-      !cut(playback, settings, playback->planes[given].shape, names[given], error))
+      !cut(playback, settings, playback->planes[given].shape, names[given], error)) {
+    gmm_playback_free(playback);
     return NULL;
-  return g_steal_pointer(&playback);
+  }
+  return playback;
 }
 
 void gmm_playback_free(GmmPlayback *playback) {
   for (int i = 0; i < N_PLANES; i++) {
     g_clear_pointer(&playback->planes[i].reader, gmm_reader_close);
+    g_clear_pointer(&playback->planes[i].array, gmm_array_unref);
     gmm_scratch_clear(&playback->planes[i].band);
     gmm_scratch_clear(&playback->planes[i].run);
   }

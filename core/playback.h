@@ -1,21 +1,24 @@
 /* An array cut into the buffers that play it, read from its files as they are asked for. */
 #pragma once
 
-#include "core/shape.h"
-#include "core/type.h"
+#include "core/array.h"
+
+/* The real or the imaginary parts. Without a name the plane is missing, and counts as zero. */
+typedef struct {
+  const char *name; /* a location, unless there is an array */
+  GmmArray *array;  /* row-major */
+} GmmPlaneSource;
 
 typedef struct {
-  const char *real, *imaginary; /* locations; a missing plane is zero */
-  gboolean transpose;           /* a 2-D array's columns are its rows */
-  gboolean split;               /* one buffer for each row; otherwise one for the whole array */
+  GmmPlaneSource real, imaginary;
+  gboolean transpose; /* a 2-D array's columns are its rows */
+  gboolean split;     /* one buffer for each row; otherwise one for the whole array */
 } GmmPlaybackSettings;
 
 typedef struct GmmPlayback GmmPlayback;
 
 GmmPlayback *gmm_playback_new(const GmmPlaybackSettings *settings, GError **error);
 void gmm_playback_free(GmmPlayback *playback);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmPlayback, gmm_playback_free)
 
 /* Of each buffer. */
 GmmType gmm_playback_type(const GmmPlayback *playback);

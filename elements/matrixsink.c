@@ -5,9 +5,9 @@
  */
 #include "elements/matrixsink.h"
 
-#include "core/error.h"
 #include "core/formats/writers/recorder.h"
-#include "elements/buffer.h"
+#include "elements/launcher.h"
+#include "elements/observe.h"
 #include "elements/report.h"
 
 #include <gst/video/video.h>
@@ -33,6 +33,7 @@ GST_ELEMENT_REGISTER_DEFINE(matrixsink, "matrixsink", GST_RANK_NONE, GMM_TYPE_MA
 
 /* Every failure after the start goes through the recorder, which reports the first alone. */
 static void post_failure(GError *error, gpointer self) {
+  gmm_wait_for_launcher();
   gmm_post_error(self, error);
 }
 
@@ -90,20 +91,14 @@ static GstFlowReturn render(GstBaseSink *sink, GstBuffer *buffer) {
   GstMatrixSink *self = GMM_MATRIX_SINK(sink);
   GError *error = NULL;
   GmmMappedBuffer mapped;
-  if (!self->has_format)
-    gmm_set_error(&error, GMM_ERROR_FRAME,
-                  "a buffer came without caps; put a caps filter before this element");
-  if (error || !gmm_buffer_map(&mapped, buffer, &self->format, &error)) {
+  if (!gmm_buffer_observe(&mapped, buffer, self->has_format ? &self->format : NULL, &error)) {
     gmm_recorder_abort(self->recorder, error);
     return GST_FLOW_ERROR;
   }
-  GmmValues values = mapped.values;
-  if (GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP))
-    values.data = NULL;
   const GmmShape *shape = &self->format.shape;
   GmmShape row = gmm_shape_slice(shape, self->format.rate > 0 ? shape->rank - 1 : 0, shape->rank);
   GmmStamp stamp = {(gint64)GST_BUFFER_OFFSET(buffer), (gint64)GST_BUFFER_PTS(buffer)};
-  gboolean queued = gmm_recorder_push(self->recorder, &values, &row, stamp);
+  gboolean queued = gmm_recorder_push(self->recorder, &mapped.values, &row, stamp);
   gmm_buffer_unmap(&mapped);
   return queued ? GST_FLOW_OK : GST_FLOW_ERROR;
 }

@@ -4,10 +4,11 @@
  */
 #include "elements/matrixsrc.h"
 
-#include "core/array.h"
 #include "core/error.h"
 #include "core/playback.h"
+#include "elements/arraysource.h"
 #include "elements/caps.h"
+#include "elements/launcher.h"
 #include "elements/report.h"
 
 #define DEFAULT_FPS 1000
@@ -19,7 +20,9 @@ GST_DEBUG_CATEGORY_STATIC(matrixsrc_debug);
 
 enum {
   PROP_LOCATION = 1,
+  PROP_MATRIX_SAMPLE,
   PROP_IMAGINARY,
+  PROP_IMAGINARY_SAMPLE,
   PROP_TRANSPOSE,
   PROP_SPLIT,
   PROP_LOOP,
@@ -36,7 +39,7 @@ struct _GstMatrixSrc {
   GstPushSrc parent;
 
   /* Under the object lock. */
-  char *location, *imaginary;
+  GmmArraySource real, imaginary;
   gboolean transpose, split, loop;
   Rate framerate;
   /* What is being played, for queries from any thread; `length` is 0 below PAUSED. */
@@ -65,17 +68,36 @@ static guint64 offset_at(Rate rate, GstClockTime time) {
   return gst_util_uint64_scale_ceil(time + 1, (guint64)rate.n, (guint64)rate.d * GST_SECOND) - 1;
 }
 
-static gboolean start(GstBaseSrc *src) {
-  GstMatrixSrc *self = GMM_MATRIX_SRC(src);
+static gboolean find_plane(GmmPlaneSource *plane, const GmmArraySource *source, GError **error) {
+  plane->name = gmm_array_source_is_set(source) ? gmm_array_source_name(source) : NULL;
+  plane->array = source->sample ? gmm_array_from_sample(source->sample, error) : NULL;
+  if (plane->array || !source->sample)
+    return TRUE;
+  g_prefix_error(error, "%s: ", plane->name);
+  return FALSE;
+}
+
+static GmmPlayback *open_playback(GstMatrixSrc *self, GError **error) {
   GST_OBJECT_LOCK(self);
-  g_autofree char *location = g_strdup(self->location);
-  g_autofree char *imaginary = g_strdup(self->imaginary);
-  GmmPlaybackSettings settings = {location, imaginary, self->transpose, self->split};
+  g_auto(GmmArraySource) real = gmm_array_source_copy(&self->real);
+  g_auto(GmmArraySource) imaginary = gmm_array_source_copy(&self->imaginary);
+  GmmPlaybackSettings settings = {.transpose = self->transpose, .split = self->split};
   self->failed = FALSE;
   GST_OBJECT_UNLOCK(self);
 
+  GmmPlayback *playback = NULL;
+  if (find_plane(&settings.real, &real, error) &&
+      find_plane(&settings.imaginary, &imaginary, error))
+    playback = gmm_playback_new(&settings, error);
+  g_clear_pointer(&settings.real.array, gmm_array_unref);
+  g_clear_pointer(&settings.imaginary.array, gmm_array_unref);
+  return playback;
+}
+
+static gboolean start(GstBaseSrc *src) {
+  GstMatrixSrc *self = GMM_MATRIX_SRC(src);
   GError *error = NULL;
-  self->playback = gmm_playback_new(&settings, &error);
+  self->playback = open_playback(self, &error);
   if (!self->playback)
     return gmm_post_error(self, error);
   g_autofree char *remarks = gmm_playback_remarks(self->playback);
@@ -114,6 +136,7 @@ static gboolean post_message(GstElement *element, GstMessage *message) {
       gst_message_unref(message);
       return TRUE;
     }
+    gmm_wait_for_launcher();
   }
   return GST_ELEMENT_CLASS(gmm_matrix_src_parent_class)->post_message(element, message);
 }
@@ -300,10 +323,8 @@ static gboolean query(GstBaseSrc *src, GstQuery *question) {
   return GST_BASE_SRC_CLASS(gmm_matrix_src_parent_class)->query(src, question);
 }
 
-static void set_location(char **location, const GValue *value) {
-  const char *text = g_value_get_string(value);
-  g_free(*location);
-  *location = text && *text ? g_strdup(text) : NULL;
+static GmmArraySource *plane_of(GstMatrixSrc *self, guint id) {
+  return id < PROP_IMAGINARY ? &self->real : &self->imaginary;
 }
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
@@ -315,10 +336,12 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   GST_OBJECT_LOCK(self);
   switch (id) {
   case PROP_LOCATION:
-    set_location(&self->location, value);
-    break;
   case PROP_IMAGINARY:
-    set_location(&self->imaginary, value);
+    gmm_array_source_set_location(plane_of(self, id), g_value_get_string(value));
+    break;
+  case PROP_MATRIX_SAMPLE:
+  case PROP_IMAGINARY_SAMPLE:
+    gmm_array_source_set_sample(plane_of(self, id), g_value_get_boxed(value));
     break;
   case PROP_TRANSPOSE:
     self->transpose = g_value_get_boolean(value);
@@ -345,10 +368,12 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
   GST_OBJECT_LOCK(self);
   switch (id) {
   case PROP_LOCATION:
-    g_value_set_string(value, self->location);
-    break;
   case PROP_IMAGINARY:
-    g_value_set_string(value, self->imaginary);
+    g_value_set_string(value, plane_of(self, id)->location);
+    break;
+  case PROP_MATRIX_SAMPLE:
+  case PROP_IMAGINARY_SAMPLE:
+    g_value_set_boxed(value, plane_of(self, id)->sample);
     break;
   case PROP_TRANSPOSE:
     g_value_set_boolean(value, self->transpose);
@@ -367,48 +392,46 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
 
 static void finalize(GObject *object) {
   GstMatrixSrc *self = GMM_MATRIX_SRC(object);
-  g_free(self->location);
-  g_free(self->imaginary);
+  gmm_array_source_clear(&self->real);
+  gmm_array_source_clear(&self->imaginary);
   G_OBJECT_CLASS(gmm_matrix_src_parent_class)->finalize(object);
 }
 
 static void install_properties(GObjectClass *object) {
-  const GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY;
-  g_object_class_install_property(object, PROP_LOCATION,
-                                  g_param_spec_string("location", "Location",
-                                                      "Array file to play: PATH or PATH[NAME]",
-                                                      NULL, flags));
-  g_object_class_install_property(
-      object, PROP_IMAGINARY,
-      g_param_spec_string("imaginary", "Imaginary",
-                          "Array file of the same shape with the imaginary parts", NULL, flags));
-  g_object_class_install_property(object, PROP_TRANSPOSE,
-                                  g_param_spec_boolean("transpose", "Transpose",
-                                                       "Play a 2-D array's columns, not its rows",
-                                                       FALSE, flags));
-  g_object_class_install_property(
-      object, PROP_SPLIT,
-      g_param_spec_boolean("split", "Split",
-                           "Send a buffer for each index of the first axis; if false, send the "
-                           "whole array as one",
-                           TRUE, flags));
-  g_object_class_install_property(
-      object, PROP_LOOP,
-      g_param_spec_boolean("loop", "Loop",
-                           "Start again at the end, while offsets and timestamps count on", FALSE,
-                           G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING));
-  g_object_class_install_property(
-      object, PROP_FRAMERATE,
-      gst_param_spec_fraction("framerate", "Frame rate",
-                              "Buffers a second; 0/1 gives no timestamps. If it is not set, "
-                              "downstream's caps may choose another than the default",
-                              0, 1, G_MAXINT, 1, DEFAULT_FPS, 1, flags));
-  g_object_class_install_property(
-      object, PROP_IS_LIVE,
-      g_param_spec_boolean("is-live", "Live",
-                           "Send each buffer when the clock reaches its timestamp, like a camera; "
-                           "if false, as fast as downstream takes them",
-                           FALSE, flags));
+  const GParamFlags common = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS;
+  const GParamFlags ready = common | GST_PARAM_MUTABLE_READY;
+  GParamSpec *specs[] = {
+      [PROP_LOCATION] = g_param_spec_string("location", "Location",
+                                            "Array file to play: PATH or PATH[NAME]", NULL, ready),
+      [PROP_MATRIX_SAMPLE] = g_param_spec_boxed(
+          "matrix-sample", "Matrix sample",
+          "The array as a sample with tensor caps, instead of location", GST_TYPE_SAMPLE, ready),
+      [PROP_IMAGINARY] =
+          g_param_spec_string("imaginary", "Imaginary",
+                              "Array file of the same shape with the imaginary parts", NULL, ready),
+      [PROP_IMAGINARY_SAMPLE] = g_param_spec_boxed(
+          "imaginary-sample", "Imaginary sample",
+          "The imaginary parts as a sample with tensor caps", GST_TYPE_SAMPLE, ready),
+      [PROP_TRANSPOSE] = g_param_spec_boolean(
+          "transpose", "Transpose", "Play a 2-D array's columns, not its rows", FALSE, ready),
+      [PROP_SPLIT] = g_param_spec_boolean(
+          "split", "Split",
+          "Send a buffer for each index of the first axis; if false, the whole array as one", TRUE,
+          ready),
+      [PROP_LOOP] = g_param_spec_boolean(
+          "loop", "Loop", "Start again at the end, while offsets and timestamps count on", FALSE,
+          common | GST_PARAM_MUTABLE_PLAYING),
+      [PROP_FRAMERATE] = gst_param_spec_fraction("framerate", "Frame rate",
+                                                 "Buffers a second; 0/1 gives no timestamps. Until "
+                                                 "it is set, downstream's caps may choose",
+                                                 0, 1, G_MAXINT, 1, DEFAULT_FPS, 1, ready),
+      [PROP_IS_LIVE] = g_param_spec_boolean(
+          "is-live", "Live",
+          "Send each buffer when the clock reaches its timestamp, and not as early as possible",
+          FALSE, ready),
+  };
+  for (guint id = 1; id < G_N_ELEMENTS(specs); id++)
+    g_object_class_install_property(object, id, specs[id]);
 }
 
 static void gmm_matrix_src_class_init(GstMatrixSrcClass *class) {
@@ -443,6 +466,8 @@ static void gmm_matrix_src_class_init(GstMatrixSrcClass *class) {
 }
 
 static void gmm_matrix_src_init(GstMatrixSrc *self) {
+  self->real.label = "matrix-sample";
+  self->imaginary.label = "imaginary-sample";
   self->split = TRUE;
   self->framerate = (Rate){DEFAULT_FPS, 1, FALSE};
   gst_base_src_set_format(GST_BASE_SRC(self), GST_FORMAT_TIME);

@@ -1,6 +1,7 @@
 #include "elements/deviceallocator.h"
 #include "elements/gpumatmul.h"
 #include "elements/gputrisolve.h"
+#include "elements/matrixprint.h"
 #include "elements/matrixsink.h"
 #include "elements/matrixsrc.h"
 
@@ -12,6 +13,7 @@ static gboolean plugin_init(GstPlugin *plugin) {
   gboolean ok = TRUE;
   ok &= GST_ELEMENT_REGISTER(gpumatmul, plugin);
   ok &= GST_ELEMENT_REGISTER(gputrisolve, plugin);
+  ok &= GST_ELEMENT_REGISTER(matrixprint, plugin);
   ok &= GST_ELEMENT_REGISTER(matrixsink, plugin);
   ok &= GST_ELEMENT_REGISTER(matrixsrc, plugin);
   return ok;

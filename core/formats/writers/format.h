@@ -39,7 +39,7 @@ typedef struct {
   void (*free_state)(GmmOutput *output);
 } GmmWriteFormat;
 
-extern const GmmWriteFormat gmm_write_fits, gmm_write_npy;
+extern const GmmWriteFormat gmm_write_fits, gmm_write_npy, gmm_write_mat, gmm_write_csv;
 
 static inline gsize gmm_output_row_bytes(const GmmOutput *output) {
   return output->row_values * gmm_type_size(output->type);

@@ -1,6 +1,8 @@
 writer_sources = files(
+  'csv.c',
   'fits.c',
   'format.c',
+  'mat.c',
   'npy.c',
   'recorder.c',
   'recording.c',

@@ -15,31 +15,33 @@ struct GmmRecording {
   gboolean broken; /* the files may no longer end at the same row */
 };
 
-GmmRecording *gmm_recording_new(const GmmRecordingFiles *files, GError **error) {
+static gboolean open_writers(GmmWriter **writers, const GmmRecordingFiles *files, GError **error) {
   static const char *const properties[N_FILES] = {"location", "imaginary", "times"};
   const char *locations[N_FILES] = {files->location, files->imaginary, files->times};
-  if (!files->location || !*files->location) {
-    gmm_set_error(error, GMM_ERROR_SETTINGS, "there is no file to record to; set location");
-    return NULL;
-  }
-  g_autoptr(GmmRecording) recording = g_new0(GmmRecording, 1);
-  GmmWriter **writers = recording->writers;
+  if (!files->location || !*files->location)
+    return gmm_fail(error, GMM_ERROR_SETTINGS, "there is no file to record to; set location");
   for (int i = 0; i < N_FILES; i++) {
     if (!locations[i] || !*locations[i])
       continue;
     writers[i] = gmm_writer_new(locations[i], error);
     if (!writers[i])
-      return NULL;
+      return FALSE;
     for (int j = 0; j < i; j++) {
-      if (writers[j] && gmm_writer_same_file(writers[i], writers[j])) {
-        gmm_set_error(error, GMM_ERROR_SETTINGS,
-                      "%s and %s both name %s; give each a file of its own", properties[j],
-                      properties[i], gmm_writer_path(writers[j]));
-        return NULL;
-      }
+      if (writers[j] && gmm_writer_same_file(writers[i], writers[j]))
+        return gmm_fail(error, GMM_ERROR_SETTINGS,
+                        "%s and %s both name %s; give each a file of its own", properties[j],
+                        properties[i], gmm_writer_path(writers[j]));
     }
   }
-  return g_steal_pointer(&recording);
+  return TRUE;
+}
+
+GmmRecording *gmm_recording_new(const GmmRecordingFiles *files, GError **error) {
+  GmmRecording *recording = g_new0(GmmRecording, 1);
+  if (open_writers(recording->writers, files, error))
+    return recording;
+  gmm_recording_free(recording);
+  return NULL;
 }
 
 void gmm_recording_free(GmmRecording *recording) {

@@ -22,8 +22,6 @@ typedef struct GmmRecording GmmRecording;
 GmmRecording *gmm_recording_new(const GmmRecordingFiles *files, GError **error);
 void gmm_recording_free(GmmRecording *recording);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmRecording, gmm_recording_free)
-
 const char *gmm_recording_path(const GmmRecording *recording);
 
 /* Once, before the first row. */

@@ -12,7 +12,8 @@
 
 #define MAX_LINKS 40
 
-static const GmmWriteFormat *const formats[] = {&gmm_write_fits, &gmm_write_npy};
+static const GmmWriteFormat *const formats[] = {&gmm_write_fits, &gmm_write_npy, &gmm_write_mat,
+                                                &gmm_write_csv};
 
 struct GmmWriter {
   const GmmWriteFormat *format;
@@ -113,7 +114,7 @@ static gboolean create_file(GmmWriter *writer, GError **error) {
                     writer->path, S_ISDIR(old.st_mode) ? "a folder" : "a pipe or a device");
   g_autofree char *folder = g_path_get_dirname(writer->target);
   g_autofree char *temporary = g_build_filename(folder, "matrixsink-XXXXXX.part", NULL);
-  writer->output.fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0666);
+  writer->output.fd = g_mkstemp_full(temporary, O_RDWR | O_CLOEXEC, 0666);
   if (writer->output.fd < 0)
     return gmm_output_fail(&writer->output, errno, error);
   if (exists) /* not every file system has modes */
@@ -132,13 +133,15 @@ static void close_file(GmmWriter *writer) {
 }
 
 GmmWriter *gmm_writer_new(const char *location, GError **error) {
-  g_autoptr(GmmWriter) writer = g_new0(GmmWriter, 1);
+  GmmWriter *writer = g_new0(GmmWriter, 1);
   writer->output.fd = -1;
   if (!parse_location(writer, location, error) || !find_target(writer, error) ||
-      !create_file(writer, error))
+      !create_file(writer, error)) {
+    gmm_writer_free(writer);
     return NULL;
+  }
   close_file(writer);
-  return g_steal_pointer(&writer);
+  return writer;
 }
 
 void gmm_writer_free(GmmWriter *writer) {

@@ -1,0 +1,245 @@
+/* matrixprint prints each buffer and passes it on untouched.
+ *
+ *   gst-launch-1.0 -q videotestsrc num-buffers=1 ! video/x-raw,format=GRAY8,width=7,height=3 \
+ *       ! matrixprint style=numpy label=frame ! fakesink
+ */
+#include "elements/matrixprint.h"
+
+#include "core/print.h"
+#include "core/textfile.h"
+#include "elements/launcher.h"
+#include "elements/observe.h"
+#include "elements/report.h"
+
+#define DEFAULT_DIGITS 4
+#define DEFAULT_MAX_ELEMENTS 1000
+
+enum { PROP_STYLE = 1, PROP_LABEL, PROP_DIGITS, PROP_EVERY, PROP_MAX_ELEMENTS, PROP_LOCATION };
+
+struct _GstMatrixPrint {
+  GstElement parent;
+  GstPad *srcpad;
+
+  /* Under the object lock. */
+  GmmPrintStyle style;
+  char *label, *location;
+  guint digits, every, max_elements;
+
+  /* The streaming thread's. */
+  GmmTextFile *file;
+  GmmFormat format;
+  gboolean has_format;
+  GmmFailure failure;
+  guint64 buffers;
+};
+
+G_DEFINE_TYPE(GstMatrixPrint, gmm_matrix_print, GST_TYPE_ELEMENT)
+GST_ELEMENT_REGISTER_DEFINE(matrixprint, "matrixprint", GST_RANK_NONE, GMM_TYPE_MATRIX_PRINT)
+
+static GstStaticPadTemplate sink_template =
+    GST_STATIC_PAD_TEMPLATE("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS(GMM_INPUT_CAPS));
+static GstStaticPadTemplate src_template =
+    GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS(GMM_INPUT_CAPS));
+
+/* Refused caps come again with every buffer, so only the first failure is told. */
+static gboolean fail(GstMatrixPrint *self, GError *error) {
+  gmm_wait_for_launcher();
+  gmm_failure_report(&self->failure, self, error);
+  return FALSE;
+}
+
+static char *describe_buffer(GstBuffer *buffer) {
+  g_autoptr(GString) note = g_string_new("");
+  GstClockTime time = GST_BUFFER_PTS(buffer);
+  if (GST_BUFFER_OFFSET_IS_VALID(buffer))
+    g_string_append_printf(note, ", offset %" G_GUINT64_FORMAT, GST_BUFFER_OFFSET(buffer));
+  if (GST_CLOCK_TIME_IS_VALID(time))
+    g_string_append_printf(note, ", time %" G_GUINT64_FORMAT ".%06u s", time / GST_SECOND,
+                           (guint)(time % GST_SECOND / GST_USECOND));
+  if (GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP))
+    g_string_append(note, ", gap");
+  return note->len > 0 ? g_strdup(note->str + strlen(", ")) : NULL;
+}
+
+static gboolean print_buffer(GstMatrixPrint *self, GstBuffer *buffer, GError **error) {
+  GmmMappedBuffer mapped;
+  if (!gmm_buffer_observe(&mapped, buffer, self->has_format ? &self->format : NULL, error))
+    return FALSE;
+  GmmShape shape = self->format.shape;
+  if (self->format.media == GMM_MEDIA_AUDIO)
+    shape = (GmmShape){2, {mapped.values.count / shape.axes[0], shape.axes[0]}};
+
+  GST_OBJECT_LOCK(self);
+  gboolean named = self->label || self->style == GMM_PRINT_PLAIN;
+  g_autofree char *label = g_strdup(named ? self->label : GST_OBJECT_NAME(self));
+  GmmPrintOptions options = {self->style, label, NULL, self->digits, self->max_elements};
+  GST_OBJECT_UNLOCK(self);
+  g_autofree char *note = describe_buffer(buffer);
+  options.note = note;
+
+  gboolean ok = mapped.values.count == 0 ||
+                gmm_print(&mapped.values, &shape, &options, gmm_text_file_write, self->file, error);
+  gmm_buffer_unmap(&mapped);
+  return ok;
+}
+
+static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
+  GstMatrixPrint *self = GMM_MATRIX_PRINT(parent);
+  GST_OBJECT_LOCK(self);
+  gboolean due = self->buffers++ % self->every == 0;
+  GST_OBJECT_UNLOCK(self);
+  GError *error = NULL;
+  if (!self->failure.reported && (!due || print_buffer(self, buffer, &error) || fail(self, error)))
+    return gst_pad_push(self->srcpad, buffer);
+  gst_buffer_unref(buffer);
+  return GST_FLOW_ERROR;
+}
+
+static gboolean handle_event(GstPad *pad, GstObject *parent, GstEvent *event) {
+  GstMatrixPrint *self = GMM_MATRIX_PRINT(parent);
+  if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
+    GstCaps *caps;
+    GError *error = NULL;
+    gst_event_parse_caps(event, &caps);
+    self->has_format = gmm_format_from_caps(&self->format, caps, &error);
+    if (!self->has_format) {
+      gst_event_unref(event);
+      return fail(self, error);
+    }
+  }
+  return gst_pad_event_default(pad, parent, event);
+}
+
+static gboolean start(GstMatrixPrint *self) {
+  GST_OBJECT_LOCK(self);
+  g_autofree char *location = g_strdup(self->location);
+  GST_OBJECT_UNLOCK(self);
+  self->has_format = FALSE;
+  self->failure = (GmmFailure){0};
+  self->buffers = 0;
+  GError *error = NULL;
+  self->file = gmm_text_file_open(location, &error);
+  return self->file || fail(self, error);
+}
+
+static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
+  GstMatrixPrint *self = GMM_MATRIX_PRINT(element);
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !start(self))
+    return GST_STATE_CHANGE_FAILURE;
+  GstStateChangeReturn result =
+      GST_ELEMENT_CLASS(gmm_matrix_print_parent_class)->change_state(element, transition);
+  if (GST_STATE_TRANSITION_NEXT(transition) <= GST_STATE_READY)
+    g_clear_pointer(&self->file, gmm_text_file_close);
+  return result;
+}
+
+static guint *number_of(GstMatrixPrint *self, guint id) {
+  if (id == PROP_DIGITS)
+    return &self->digits;
+  return id == PROP_EVERY ? &self->every : &self->max_elements;
+}
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
+  GstMatrixPrint *self = GMM_MATRIX_PRINT(object);
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_STYLE) {
+    self->style = (GmmPrintStyle)g_value_get_enum(value);
+  } else if (G_VALUE_HOLDS_UINT(value)) {
+    *number_of(self, id) = g_value_get_uint(value);
+  } else {
+    char **text = id == PROP_LABEL ? &self->label : &self->location;
+    g_free(*text);
+    *text = g_strcmp0(g_value_get_string(value), "") > 0 ? g_value_dup_string(value) : NULL;
+  }
+  GST_OBJECT_UNLOCK(self);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec) {
+  GstMatrixPrint *self = GMM_MATRIX_PRINT(object);
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_STYLE)
+    g_value_set_enum(value, (gint)self->style);
+  else if (G_VALUE_HOLDS_UINT(value))
+    g_value_set_uint(value, *number_of(self, id));
+  else
+    g_value_set_string(value, id == PROP_LABEL ? self->label : self->location);
+  GST_OBJECT_UNLOCK(self);
+}
+
+static void finalize(GObject *object) {
+  g_free(GMM_MATRIX_PRINT(object)->label);
+  g_free(GMM_MATRIX_PRINT(object)->location);
+  G_OBJECT_CLASS(gmm_matrix_print_parent_class)->finalize(object);
+}
+
+static void install_properties(GObjectClass *object) {
+  static const GEnumValue styles[] = {
+      {GMM_PRINT_MATLAB, "An assignment for MATLAB and Octave", "matlab"},
+      {GMM_PRINT_NUMPY, "An assignment for Python, with NumPy as np", "numpy"},
+      {GMM_PRINT_PLAIN, "Bare rows of numbers", "plain"},
+      {0, NULL, NULL}};
+  const GParamFlags common = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS;
+  const GParamFlags playing = common | GST_PARAM_MUTABLE_PLAYING;
+  GParamSpec *specs[] = {
+      [PROP_STYLE] = g_param_spec_enum("style", "Style", "Language to print in",
+                                       g_enum_register_static("GstMatrixPrintStyle", styles),
+                                       GMM_PRINT_MATLAB, playing),
+      [PROP_LABEL] = g_param_spec_string(
+          "label", "Label",
+          "Name of the variable, by default the element's; text that is no name goes in a comment",
+          NULL, playing),
+      [PROP_DIGITS] = g_param_spec_uint(
+          "digits", "Digits",
+          "Significant digits of a float; 9 keep all of a float32, and 17 of a float64", 1,
+          GMM_PRINT_MAX_DIGITS, DEFAULT_DIGITS, playing),
+      [PROP_EVERY] = g_param_spec_uint("every", "Every",
+                                       "Print one buffer in so many, starting with the first", 1,
+                                       G_MAXUINT, 1, playing),
+      [PROP_MAX_ELEMENTS] = g_param_spec_uint(
+          "max-elements", "Most values",
+          "Most values to print of a buffer, leaving out the middle of long axes; 0 prints all", 0,
+          G_MAXUINT, DEFAULT_MAX_ELEMENTS, playing),
+      [PROP_LOCATION] = g_param_spec_string("location", "Location",
+                                            "File to print to, instead of standard output", NULL,
+                                            common | GST_PARAM_MUTABLE_READY),
+  };
+  for (guint id = 1; id < G_N_ELEMENTS(specs); id++)
+    g_object_class_install_property(object, id, specs[id]);
+}
+
+static void gmm_matrix_print_class_init(GstMatrixPrintClass *class) {
+  GObjectClass *object = G_OBJECT_CLASS(class);
+  object->set_property = set_property;
+  object->get_property = get_property;
+  object->finalize = finalize;
+  install_properties(object);
+
+  GstElementClass *element = GST_ELEMENT_CLASS(class);
+  element->change_state = change_state;
+  gst_element_class_add_static_pad_template(element, &sink_template);
+  gst_element_class_add_static_pad_template(element, &src_template);
+  gst_element_class_set_static_metadata(element, "Matrix printer", "Filter/Analyzer",
+                                        "Prints each buffer and passes it on",
+                                        "The gst-gpumatmul authors");
+}
+
+/* Caps and pools are settled between the neighbours, as if this element were not there. */
+static GstPad *new_pad(GstStaticPadTemplate *template) {
+  GstPad *pad = gst_pad_new_from_static_template(template, template->name_template);
+  GST_PAD_SET_PROXY_CAPS(pad);
+  GST_PAD_SET_PROXY_ALLOCATION(pad);
+  GST_PAD_SET_ACCEPT_INTERSECT(pad);
+  return pad;
+}
+
+static void gmm_matrix_print_init(GstMatrixPrint *self) {
+  self->digits = DEFAULT_DIGITS;
+  self->every = 1;
+  self->max_elements = DEFAULT_MAX_ELEMENTS;
+  GstPad *sinkpad = new_pad(&sink_template);
+  gst_pad_set_chain_function(sinkpad, chain);
+  gst_pad_set_event_function(sinkpad, handle_event);
+  gst_element_add_pad(GST_ELEMENT(self), sinkpad);
+  self->srcpad = new_pad(&src_template);
+  gst_element_add_pad(GST_ELEMENT(self), self->srcpad);
+}
