@@ -4,6 +4,7 @@ element_sources = files(
   'caps.c',
   'channels.c',
   'deviceallocator.c',
+  'filewatch.c',
   'flow.c',
   'gpumatmul.c',
   'gputrisolve.c',
@@ -17,6 +18,7 @@ element_sources = files(
   'matrixsrc.c',
   'outputpool.c',
   'pinnedpool.c',
+  'reloader.c',
   'report.c',
   'stats.c',
 )

@@ -1,0 +1,267 @@
+#include "elements/reloader.h"
+
+#include "core/error.h"
+#include "elements/filewatch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define WATCH_PERIOD_MS 20
+#define ALL_ARRAYS ((1U << GMM_MAX_WATCHED_FILES) - 1)
+
+struct GmmReloader {
+  GmmStats *stats;
+  GmmReloadFunc reload;
+  GmmReleaseFunc release;
+
+  GMutex lock; /* never held across a call that could take long */
+  char *locations[GMM_MAX_WATCHED_FILES];
+  int bell; /* wakes the worker; -1 without one. Constant while frames flow. */
+
+  _Atomic guint requested;
+  _Atomic gboolean watch, stopping;
+  GThread *thread;
+
+  /* The streaming thread empties `offer`, fills in `swap`, and then sets `taken`. */
+  _Atomic(gpointer) offer;
+  _Atomic gboolean taken;
+  struct {
+    gpointer retired;
+    guint64 offset;
+    GstClockTime timestamp;
+  } swap;
+
+  /* The worker's. */
+  GmmFileWatch *files;
+  gint64 next_look;
+  guint loading;
+  gboolean offered; /* and neither withdrawn nor announced yet */
+  guint64 generation;
+};
+
+void gmm_post_swap(gpointer element, guint64 generation, guint64 offset, GstClockTime timestamp) {
+  GstStructure *fields =
+      gst_structure_new("gpumatmul-swap", "generation", G_TYPE_UINT64, generation, "offset",
+                        G_TYPE_UINT64, offset, "timestamp", G_TYPE_UINT64, timestamp, NULL);
+  gst_element_post_message(element, gst_message_new_element(element, fields));
+}
+
+static void ring(GmmReloader *self) {
+  g_mutex_lock(&self->lock);
+  if (self->bell >= 0)
+    eventfd_write(self->bell, 1);
+  g_mutex_unlock(&self->lock);
+}
+
+static void doze(GmmReloader *self) {
+  eventfd_t rings;
+  if (poll(&(struct pollfd){self->bell, POLLIN, 0}, 1, self->watch ? WATCH_PERIOD_MS : -1) > 0)
+    eventfd_read(self->bell, &rings);
+}
+
+/* The hand-over */
+
+gpointer gmm_reloader_take(GmmReloader *self, gpointer current, guint64 offset,
+                           GstClockTime timestamp) {
+  if (G_LIKELY(!atomic_load_explicit(&self->offer, memory_order_relaxed)))
+    return current;
+  gpointer object = atomic_exchange(&self->offer, NULL);
+  if (!object)
+    return current;
+  self->swap.retired = current;
+  self->swap.offset = offset;
+  self->swap.timestamp = timestamp;
+  self->taken = TRUE;
+  eventfd_write(self->bell, 1);
+  return object;
+}
+
+static void set_generation(GmmReloader *self, guint64 generation) {
+  self->generation = generation;
+  gmm_stats_set_facts(self->stats, "generation", G_TYPE_UINT64, generation, NULL);
+}
+
+static void finish_swap(GmmReloader *self) {
+  if (!atomic_exchange(&self->taken, FALSE))
+    return;
+  self->offered = FALSE;
+  if (self->swap.retired)
+    self->release(self->stats->element, self->swap.retired);
+  set_generation(self, self->generation + 1);
+  gmm_post_swap(self->stats->element, self->generation, self->swap.offset, self->swap.timestamp);
+}
+
+gboolean gmm_reloader_withdraw(GmmReloader *self) {
+  gpointer object = atomic_exchange(&self->offer, NULL);
+  if (object) {
+    self->offered = FALSE;
+    self->release(self->stats->element, object);
+    return TRUE;
+  }
+  while (self->offered && !self->taken) /* the streaming thread is in the middle of taking it */
+    doze(self);
+  finish_swap(self);
+  return FALSE;
+}
+
+void gmm_reloader_offer(GmmReloader *self, gpointer object) {
+  gmm_reloader_withdraw(self);
+  self->offered = TRUE;
+  self->offer = object;
+}
+
+/* The worker */
+
+static void note_files(GmmReloader *self, guint arrays) {
+  for (guint i = 0; i < GMM_MAX_WATCHED_FILES; i++) {
+    if (!(arrays & 1U << i))
+      continue;
+    g_mutex_lock(&self->lock);
+    g_autofree char *location = g_strdup(self->locations[i]);
+    g_mutex_unlock(&self->lock);
+    gmm_file_watch_note(self->files, i, location);
+  }
+}
+
+static gboolean change_is_due(GmmReloader *self) {
+  gboolean watch = self->watch;
+  gint64 now = g_get_monotonic_time();
+  gmm_file_watch_enable(self->files, watch);
+  if (watch && now >= self->next_look) {
+    self->next_look = now + WATCH_PERIOD_MS * G_TIME_SPAN_MILLISECOND;
+    self->requested |= gmm_file_watch_find_changed(self->files);
+  }
+  return self->requested != 0;
+}
+
+gboolean gmm_reloader_wait_until_taken(GmmReloader *self) {
+  while (self->offered && !self->taken && !self->stopping && !change_is_due(self))
+    doze(self);
+  finish_swap(self);
+  return !self->offered;
+}
+
+gboolean gmm_reloader_read_was_torn(GmmReloader *self) {
+  guint torn = self->watch ? gmm_file_watch_find_disturbed(self->files) & self->loading : 0;
+  if (torn)
+    self->requested |= self->loading & ~torn;
+  return torn != 0;
+}
+
+gboolean gmm_reloader_is_stopping(GmmReloader *self) {
+  return self->stopping;
+}
+
+static gpointer work(gpointer data) {
+  GmmReloader *self = data;
+  while (!self->stopping) {
+    if (self->taken) {
+      finish_swap(self);
+    } else if (change_is_due(self)) {
+      self->loading = atomic_exchange(&self->requested, 0);
+      note_files(self, self->loading);
+      self->reload(self->stats->element, self->loading);
+    } else {
+      doze(self);
+    }
+  }
+  return NULL;
+}
+
+/* Starting and stopping */
+
+GmmReloader *gmm_reloader_new(GmmStats *stats, GmmReloadFunc reload, GmmReleaseFunc release) {
+  GmmReloader *self = g_new0(GmmReloader, 1);
+  self->stats = stats;
+  self->reload = reload;
+  self->release = release;
+  self->bell = -1;
+  g_mutex_init(&self->lock);
+  return self;
+}
+
+void gmm_reloader_free(GmmReloader *self) {
+  gmm_reloader_stop(self);
+  for (guint i = 0; i < GMM_MAX_WATCHED_FILES; i++)
+    g_free(self->locations[i]);
+  g_mutex_clear(&self->lock);
+  g_free(self);
+}
+
+void gmm_reloader_prepare(GmmReloader *self) {
+  gmm_reloader_stop(self);
+  self->requested = 0;
+  self->files = gmm_file_watch_new();
+  gmm_file_watch_enable(self->files, self->watch);
+  note_files(self, ALL_ARRAYS);
+}
+
+static void set_bell(GmmReloader *self, int bell) {
+  g_mutex_lock(&self->lock);
+  if (self->bell >= 0)
+    close(self->bell);
+  self->bell = bell;
+  g_mutex_unlock(&self->lock);
+}
+
+gboolean gmm_reloader_start(GmmReloader *self, GError **error) {
+  int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+  if (bell < 0)
+    return gmm_fail(error, GMM_ERROR_MEMORY, "cannot start the thread that reloads files: %s",
+                    g_strerror(errno));
+  set_bell(self, bell);
+  set_generation(self, 1);
+  self->stopping = FALSE;
+  self->thread = g_thread_try_new("gmm-reload", work, self, error);
+  if (!self->thread)
+    g_prefix_error(error, "cannot start the thread that reloads files: ");
+  return self->thread != NULL;
+}
+
+void gmm_reloader_stop(GmmReloader *self) {
+  self->stopping = TRUE;
+  ring(self);
+  /* A bus handler on the worker is stopping the element: the next start or the end joins it. */
+  if (self->thread == g_thread_self()) {
+    gmm_reloader_withdraw(self);
+    return;
+  }
+  if (self->thread)
+    g_thread_join(g_steal_pointer(&self->thread));
+  gmm_reloader_withdraw(self);
+  set_bell(self, -1);
+  g_clear_pointer(&self->files, gmm_file_watch_free);
+}
+
+/* Properties */
+
+void gmm_reloader_set_location(GmmReloader *self, guint number, const char *location) {
+  g_mutex_lock(&self->lock);
+  g_free(self->locations[number]);
+  self->locations[number] = g_strdup(location);
+  g_mutex_unlock(&self->lock);
+}
+
+void gmm_reloader_request(GmmReloader *self, guint changed) {
+  self->requested |= changed;
+  ring(self);
+}
+
+void gmm_reloader_set_watch(GmmReloader *self, gboolean watch) {
+  self->watch = watch;
+  ring(self);
+}
+
+gboolean gmm_reloader_get_watch(GmmReloader *self) {
+  return self->watch;
+}
+
+GParamSpec *gmm_reloader_watch_spec(void) {
+  return g_param_spec_boolean(
+      "watch", "Watch",
+      "Reloads a file when it is rewritten or replaced, or a link to it is pointed elsewhere",
+      FALSE, G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING);
+}
