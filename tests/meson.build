@@ -11,6 +11,7 @@ test_env = environment({
 
 # Each folder adds its programs here, as {name: executable}. They speak TAP, which can say "skipped".
 test_programs = {}
+subdir('support')
 subdir('core')
 subdir('formats')
 subdir('files')

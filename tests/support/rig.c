@@ -1,0 +1,356 @@
+#include "tests/support/rig.h"
+
+#include <math.h>
+#include <string.h>
+
+#define PATIENCE (30 * G_TIME_SPAN_SECOND)
+#define TOLERANCE 1e-6
+
+GmmRig *gmm_rig_new(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *description = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  g_autoptr(GError) error = NULL;
+  GstElement *element = gst_parse_launch(description, &error);
+  if (error)
+    g_error("%s: %s", description, error->message);
+  GmmRig *rig = g_new0(GmmRig, 1);
+  rig->element = gst_object_ref_sink(element);
+  rig->bus = gst_bus_new();
+  rig->messages = g_ptr_array_new();
+  gst_element_set_bus(rig->element, rig->bus);
+  return rig;
+}
+
+GPtrArray *gmm_rig_take_messages(GmmRig *rig, GstMessageType type) {
+  for (GstMessage *message; (message = gst_bus_pop(rig->bus));)
+    g_ptr_array_add(rig->messages, message);
+  GPtrArray *taken = g_ptr_array_new_with_free_func((GDestroyNotify)gst_mini_object_unref);
+  for (guint i = 0; i < rig->messages->len;) {
+    if (GST_MESSAGE_TYPE(rig->messages->pdata[i]) & type)
+      g_ptr_array_add(taken, g_ptr_array_steal_index(rig->messages, i));
+    else
+      i++;
+  }
+  return taken;
+}
+
+static char *join_texts(const GPtrArray *messages) {
+  GString *text = g_string_new("");
+  for (guint i = 0; i < messages->len; i++) {
+    g_autoptr(GError) remark = NULL;
+    gst_structure_get(gst_message_get_structure(messages->pdata[i]), "gerror", G_TYPE_ERROR,
+                      &remark, NULL);
+    g_string_append_printf(text, "[%s]", remark ? remark->message : "");
+  }
+  return g_string_free(text, FALSE);
+}
+
+static char *take_complaints(GmmRig *rig) {
+  g_autoptr(GPtrArray) messages =
+      gmm_rig_take_messages(rig, GST_MESSAGE_ERROR | GST_MESSAGE_WARNING);
+  return join_texts(messages);
+}
+
+/* For a failure that the element has probably explained. */
+static gboolean fail_with_complaints(GmmRig *rig, const char *what) {
+  g_autofree char *complaints = take_complaints(rig);
+  gmm_test_fail(G_STRLOC, "%s %s", what, complaints);
+  return FALSE;
+}
+
+void gmm_rig_free(GmmRig *rig) {
+  gmm_rig_stop(rig);
+  gst_element_set_state(rig->element, GST_STATE_NULL);
+  g_autofree char *complaints = take_complaints(rig);
+  gmm_check(!*complaints, "unexpected messages: %s", complaints);
+  g_ptr_array_unref(gmm_rig_take_messages(rig, GST_MESSAGE_ANY));
+  g_ptr_array_unref(rig->messages);
+  gst_element_set_bus(rig->element, NULL);
+  gst_bus_set_flushing(rig->bus, TRUE);
+  gst_object_unref(rig->bus);
+  gst_object_unref(rig->element);
+  g_free(rig);
+}
+
+void gmm_rig_set(GmmRig *rig, const char *property, const char *value) {
+  const GParamSpec *spec = g_object_class_find_property(G_OBJECT_GET_CLASS(rig->element), property);
+  if (!gmm_expect(spec, "there is no property %s", property))
+    return;
+  g_auto(GValue) typed = G_VALUE_INIT;
+  g_value_init(&typed, spec->value_type);
+  if (G_VALUE_HOLDS_STRING(&typed))
+    g_value_set_string(&typed, value);
+  else
+    gmm_check(gst_value_deserialize(&typed, value), "%s cannot be %s", property, value);
+  g_object_set_property(G_OBJECT(rig->element), property, &typed);
+}
+
+static char *spell_tensors(const char *type, const char *dimensions) {
+  return g_strdup_printf(GMM_TEST_TENSORS ",types=%s,dimensions=(string)%s,framerate=1000/1",
+                         gmm_test_format(type)->name, dimensions);
+}
+
+void gmm_rig_set_sample(GmmRig *rig, const char *property, const char *type, const char *dimensions,
+                        GstBuffer *buffer) {
+  g_autofree char *text = spell_tensors(type, dimensions);
+  g_autoptr(GstCaps) caps = gst_caps_from_string(text);
+  g_autoptr(GstSample) sample = gst_sample_new(buffer, caps, NULL, NULL);
+  gst_buffer_unref(buffer);
+  g_object_set(rig->element, property, sample, NULL);
+}
+
+void gmm_rig_set_array(GmmRig *rig, const char *property, const char *type, const char *dimensions,
+                       const char *values) {
+  gmm_rig_set_sample(rig, property, type, dimensions, gmm_test_buffer(type, values));
+}
+
+gboolean gmm_rig_try_start(GmmRig *rig) {
+  gmm_rig_stop(rig);
+  if (gst_element_set_state(rig->element, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE) {
+    gst_element_set_state(rig->element, GST_STATE_READY);
+    return FALSE;
+  }
+  rig->harness = gst_harness_new_with_element(rig->element, "sink", "src");
+  return TRUE;
+}
+
+gboolean gmm_rig_start(GmmRig *rig) {
+  return gmm_rig_try_start(rig) || fail_with_complaints(rig, "the element did not start");
+}
+
+void gmm_rig_stop(GmmRig *rig) {
+  if (rig->harness)
+    gst_element_set_state(rig->element, GST_STATE_READY);
+  g_clear_pointer(&rig->harness, gst_harness_teardown);
+}
+
+static const char *format_name(const GstCaps *caps) {
+  const GstStructure *structure = gst_caps_get_structure(caps, 0);
+  gboolean is_tensor = gst_structure_has_name(structure, "other/tensors");
+  return gst_structure_get_string(structure, is_tensor ? "types" : "format");
+}
+
+void gmm_rig_set_caps(GmmRig *rig, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *text = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  g_autoptr(GstCaps) caps = gst_caps_from_string(text);
+  if (!gmm_expect(caps, "%s are not caps", text))
+    return;
+  rig->input = gmm_test_format(NULL);
+  for (gsize i = 0; i < GMM_TEST_FORMATS; i++) {
+    if (g_strcmp0(gmm_test_formats[i].name, format_name(caps)) == 0)
+      rig->input = &gmm_test_formats[i];
+  }
+  if (rig->harness)
+    gst_harness_set_src_caps(rig->harness, g_steal_pointer(&caps));
+}
+
+void gmm_rig_set_tensors(GmmRig *rig, const char *type, const char *dimensions) {
+  g_autofree char *text = spell_tensors(type, dimensions);
+  gmm_rig_set_caps(rig, "%s", text);
+}
+
+void gmm_rig_set_video(GmmRig *rig, const char *format, gsize width, gsize height) {
+  gmm_rig_set_caps(rig, "video/x-raw,format=%s,width=%zu,height=%zu,framerate=1000/1", format,
+                   width, height);
+}
+
+void gmm_rig_set_audio(GmmRig *rig, const char *format, gsize channels) {
+  gmm_rig_set_caps(rig,
+                   "audio/x-raw,format=%s,layout=interleaved,rate=48000,channels=%zu,"
+                   "channel-mask=(bitmask)0",
+                   format, channels);
+}
+
+void gmm_rig_set_downstream(GmmRig *rig, const char *caps) {
+  if (rig->harness)
+    gst_harness_set_sink_caps_str(rig->harness, caps);
+}
+
+GstBuffer *gmm_test_buffer(const char *type, const char *values) {
+  const GmmTestFormat *format = gmm_test_format(type);
+  g_autoptr(GArray) numbers = gmm_numbers_parse(values);
+  if (numbers->len == 0)
+    return gst_buffer_new();
+  void *bytes = g_malloc_n(numbers->len, format->size);
+  for (guint i = 0; i < numbers->len; i++)
+    gmm_number_put(format, bytes, i, g_array_index(numbers, GmmNumber, i));
+  return gst_buffer_new_wrapped(bytes, (gsize)numbers->len * format->size);
+}
+
+GstBufferPool *gmm_rig_offered_pool(GmmRig *rig) {
+  if (!rig->harness)
+    return NULL;
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(rig->harness->srcpad);
+  g_autoptr(GstQuery) query = gst_query_new_allocation(caps, TRUE);
+  GstBufferPool *pool = NULL;
+  if (gst_pad_peer_query(rig->harness->srcpad, query) && gst_query_get_n_allocation_pools(query))
+    gst_query_parse_nth_allocation_pool(query, 0, &pool, NULL, NULL, NULL);
+  if (pool)
+    gmm_check(gst_buffer_pool_set_active(pool, TRUE), "the offered pool cannot be activated");
+  return pool;
+}
+
+GstFlowReturn gmm_rig_try_push(GmmRig *rig, GstBuffer *buffer) {
+  if (rig->harness && buffer)
+    return gst_harness_push(rig->harness, buffer);
+  gst_clear_buffer(&buffer);
+  return GST_FLOW_NOT_LINKED;
+}
+
+gboolean gmm_rig_push(GmmRig *rig, GstBuffer *buffer) {
+  GstFlowReturn outcome = gmm_rig_try_push(rig, buffer);
+  return outcome == GST_FLOW_OK || fail_with_complaints(rig, gst_flow_get_name(outcome));
+}
+
+gboolean gmm_rig_push_values(GmmRig *rig, const char *values) {
+  return gmm_rig_push(rig, gmm_test_buffer(rig->input->name, values));
+}
+
+gboolean gmm_rig_push_gap(GmmRig *rig, const char *values) {
+  GstBuffer *buffer = gmm_test_buffer(rig->input->name, values);
+  GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_GAP);
+  return gmm_rig_push(rig, buffer);
+}
+
+static gboolean send(GmmRig *rig, GstEvent *event) {
+  const char *name = GST_EVENT_TYPE_NAME(event);
+  if (!rig->harness)
+    gst_event_unref(event);
+  return gmm_expect(rig->harness && gst_harness_push_event(rig->harness, event), "%s was refused",
+                    name);
+}
+
+gboolean gmm_rig_flush(GmmRig *rig) {
+  GstSegment segment;
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  return send(rig, gst_event_new_flush_start()) && send(rig, gst_event_new_flush_stop(TRUE)) &&
+         send(rig, gst_event_new_segment(&segment));
+}
+
+gboolean gmm_rig_end(GmmRig *rig) {
+  return send(rig, gst_event_new_eos());
+}
+
+GstBuffer *gmm_rig_pull(GmmRig *rig) {
+  gint64 deadline = g_get_monotonic_time() + PATIENCE;
+  while (rig->harness && g_get_monotonic_time() < deadline) {
+    GstBuffer *buffer = gst_harness_try_pull(rig->harness);
+    if (buffer)
+      return buffer;
+    g_autoptr(GPtrArray) errors = gmm_rig_take_messages(rig, GST_MESSAGE_ERROR);
+    if (errors->len > 0) {
+      g_ptr_array_extend(rig->messages, errors, NULL, NULL);
+      g_ptr_array_set_free_func(errors, NULL);
+      break;
+    }
+    g_usleep(100);
+  }
+  fail_with_complaints(rig, "no output came");
+  return NULL;
+}
+
+void gmm_test_recycle(GstBuffer *buffer) {
+  if (buffer && gst_buffer_is_writable(buffer) && gst_buffer_is_all_memory_writable(buffer))
+    gst_buffer_memset(buffer, 0, 0xff, gst_buffer_get_size(buffer));
+  gst_clear_buffer(&buffer);
+}
+
+const GmmTestFormat *gmm_rig_output_format(GmmRig *rig) {
+  g_autoptr(GstCaps) caps = rig->harness ? gst_pad_get_current_caps(rig->harness->sinkpad) : NULL;
+  return gmm_test_format(gmm_expect(caps, "the output has no caps") ? format_name(caps) : NULL);
+}
+
+static gboolean is_close(double got, double wanted) {
+  if (!isfinite(wanted))
+    return isnan(wanted) ? isnan(got) : got == wanted;
+  return fabs(got - wanted) <= TOLERANCE * fabs(wanted);
+}
+
+gboolean gmm_rig_expect_values(GmmRig *rig, GstBuffer *buffer, const char *values) {
+  const GmmTestFormat *format = gmm_rig_output_format(rig);
+  g_autoptr(GArray) wanted = gmm_numbers_parse(values);
+  GstMapInfo map;
+  if (!gmm_expect(buffer && gst_buffer_map(buffer, &map, GST_MAP_READ), "no buffer for %s", values))
+    return FALSE;
+  gboolean same = map.size == (gsize)wanted->len * format->size;
+  g_autoptr(GString) text = g_string_new("");
+  for (gsize i = 0; i < map.size / format->size && (i < 32 || same); i++) {
+    GmmNumber got = gmm_number_get(format, map.data, i);
+    g_string_append_printf(text, " %.9g", creal(got));
+    if (format->kind == 'c')
+      g_string_append_printf(text, "%+.9gi", cimag(got));
+    same = same && is_close(creal(got), creal(g_array_index(wanted, GmmNumber, i))) &&
+           is_close(cimag(got), cimag(g_array_index(wanted, GmmNumber, i)));
+  }
+  gst_buffer_unmap(buffer, &map);
+  return gmm_expect(same, "expected %s but got%s", values, text->str);
+}
+
+gboolean gmm_rig_expect_output(GmmRig *rig, const char *values) {
+  GstBuffer *buffer = gmm_rig_pull(rig);
+  gboolean same = buffer && gmm_rig_expect_values(rig, buffer, values);
+  gmm_test_recycle(buffer);
+  return same;
+}
+
+gboolean gmm_rig_expect_result(GmmRig *rig, const char *input, const char *output) {
+  return gmm_rig_push_values(rig, input) && gmm_rig_expect_output(rig, output);
+}
+
+gboolean gmm_rig_expect_no_output(GmmRig *rig) {
+  guint waiting = rig->harness ? gst_harness_buffers_in_queue(rig->harness) : 0;
+  return gmm_expect(waiting == 0, "%u buffers too many came out", waiting);
+}
+
+gboolean gmm_rig_expect_caps(GmmRig *rig, const char *caps) {
+  g_autoptr(GstCaps) wanted = gst_caps_from_string(caps);
+  g_autoptr(GstCaps) got = rig->harness ? gst_pad_get_current_caps(rig->harness->sinkpad) : NULL;
+  g_autofree char *text = gst_caps_to_string(got);
+  return gmm_expect(got && gst_caps_is_subset(got, wanted), "expected %s but got %s", caps, text);
+}
+
+gboolean gmm_rig_expect_message(GmmRig *rig, GstMessageType type, const char *phrases) {
+  g_autoptr(GPtrArray) messages = gmm_rig_take_messages(rig, type);
+  g_autofree char *text = join_texts(messages);
+  g_auto(GStrv) wanted = g_strsplit(phrases, "|", -1);
+  gboolean found = messages->len == 1;
+  for (char **phrase = wanted; *phrase; phrase++)
+    found = found && strstr(text, *phrase);
+  return gmm_expect(found, "expected one %s with \"%s\" but got %u: %s",
+                    gst_message_type_get_name(type), phrases, messages->len, text);
+}
+
+gboolean gmm_rig_expect_error(GmmRig *rig, const char *phrases) {
+  return gmm_rig_expect_message(rig, GST_MESSAGE_ERROR, phrases);
+}
+
+gboolean gmm_rig_expect_refusal(GmmRig *rig, const char *phrases) {
+  return gmm_expect(!gmm_rig_try_start(rig), "the element started, in spite of \"%s\"", phrases) &&
+         gmm_rig_expect_error(rig, phrases);
+}
+
+static gboolean read_stat(GmmRig *rig, const char *field, GValue *value) {
+  g_autoptr(GstStructure) stats = NULL;
+  g_object_get(rig->element, "stats", &stats, NULL);
+  const GValue *stored = gst_structure_get_value(stats, field);
+  return gmm_expect(stored && g_value_transform(stored, value), "stats has no %s", field);
+}
+
+double gmm_rig_stat(GmmRig *rig, const char *field) {
+  g_auto(GValue) value = G_VALUE_INIT;
+  g_value_init(&value, G_TYPE_DOUBLE);
+  return read_stat(rig, field, &value) ? g_value_get_double(&value) : NAN;
+}
+
+gboolean gmm_rig_expect_stat(GmmRig *rig, const char *field, const char *pattern) {
+  g_auto(GValue) value = G_VALUE_INIT;
+  g_value_init(&value, G_TYPE_STRING);
+  return read_stat(rig, field, &value) &&
+         gmm_expect(g_pattern_match_simple(pattern, g_value_get_string(&value)),
+                    "stats has %s=%s instead of %s", field, g_value_get_string(&value), pattern);
+}
