@@ -9,16 +9,16 @@
 typedef struct GmmFileWatch GmmFileWatch;
 
 GmmFileWatch *gmm_file_watch_new(void);
-void gmm_file_watch_free(GmmFileWatch *watch);
+void gmm_file_watch_free(GmmFileWatch *self);
 
 /* While it is off it holds no kernel resources, but what changes meanwhile is found afterwards. */
-void gmm_file_watch_enable(GmmFileWatch *watch, gboolean enabled);
+void gmm_file_watch_enable(GmmFileWatch *self, gboolean enabled);
 
 /* File number `index` is about to be read from `location`: PATH, PATH[NAME], or NULL for none. */
-void gmm_file_watch_note(GmmFileWatch *watch, guint index, const char *location);
+void gmm_file_watch_note(GmmFileWatch *self, guint index, const char *location);
 
 /* A bit for each file that is no longer as noted, and is ready to be read. */
-guint gmm_file_watch_find_changed(GmmFileWatch *watch);
+guint gmm_file_watch_find_changed(GmmFileWatch *self);
 
 /* A bit for each file that a writer has been at since it was noted, or was at then. */
-guint gmm_file_watch_find_disturbed(GmmFileWatch *watch);
+guint gmm_file_watch_find_disturbed(GmmFileWatch *self);

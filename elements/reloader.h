@@ -8,7 +8,8 @@
  *   each frame     gmm_reloader_take()
  *   stop           gmm_reloader_stop(), then free the object in use
  *
- * The owner numbers its arrays from 0 to 7. A set of them has bit `1 << number` for each. */
+ * The owner numbers its arrays from 0 to 7. A set of them has bit `1 << number` for each; higher
+ * bits are passed on, for changes that have no file. */
 #pragma once
 
 #include "elements/stats.h"
@@ -24,15 +25,15 @@ typedef void (*GmmReleaseFunc)(gpointer element, gpointer object);
 
 /* For the element of `stats`, whose `generation` it keeps up to date. Lives as long as it. */
 GmmReloader *gmm_reloader_new(GmmStats *stats, GmmReloadFunc reload, GmmReleaseFunc release);
-void gmm_reloader_free(GmmReloader *reloader);
+void gmm_reloader_free(GmmReloader *self);
 
 /* From any thread, in any state, with or without the object lock. None waits for the worker. */
 
 /* The file of an array, as PATH or PATH[NAME]; NULL if it has none. */
-void gmm_reloader_set_location(GmmReloader *reloader, guint number, const char *location);
-void gmm_reloader_request(GmmReloader *reloader, guint changed);
-void gmm_reloader_set_watch(GmmReloader *reloader, gboolean watch);
-gboolean gmm_reloader_get_watch(GmmReloader *reloader);
+void gmm_reloader_set_location(GmmReloader *self, guint number, const char *location);
+void gmm_reloader_request(GmmReloader *self, guint changed);
+void gmm_reloader_set_watch(GmmReloader *self, gboolean watch);
+gboolean gmm_reloader_get_watch(GmmReloader *self);
 
 /* The `watch` property. */
 GParamSpec *gmm_reloader_watch_spec(void);
@@ -40,38 +41,38 @@ GParamSpec *gmm_reloader_watch_spec(void);
 /* From the thread that changes the state, without the object lock. */
 
 /* Before the first load reads properties or files: whatever changes from here on is reloaded. */
-void gmm_reloader_prepare(GmmReloader *reloader);
+void gmm_reloader_prepare(GmmReloader *self);
 
 /* After the first load, which is generation 1. */
-gboolean gmm_reloader_start(GmmReloader *reloader, GError **error);
+gboolean gmm_reloader_start(GmmReloader *self, GError **error);
 
 /* Once frames have stopped. Waits for a running callback; harmless if nothing was started. */
-void gmm_reloader_stop(GmmReloader *reloader);
+void gmm_reloader_stop(GmmReloader *self);
 
 /* From the reload callback. */
 
 /* Whether a watched file among `changed` was being written while it was read. If so, return
  * without a word: each of those arrays comes round again, that one when its writer has finished. */
-gboolean gmm_reloader_read_was_torn(GmmReloader *reloader);
+gboolean gmm_reloader_read_was_torn(GmmReloader *self);
 
 /* Afterwards only the object in use exists: an offer that was not taken has been released (TRUE),
  * or else the object that it replaced has. Does not wait for a frame. */
-gboolean gmm_reloader_withdraw(GmmReloader *reloader);
+gboolean gmm_reloader_withdraw(GmmReloader *self);
 
 /* Withdraws any earlier offer. This one stands after the callback returns. */
-void gmm_reloader_offer(GmmReloader *reloader, gpointer object);
+void gmm_reloader_offer(GmmReloader *self, gpointer object);
 
 /* TRUE once the offer is taken and the old object released. FALSE, with the offer still standing,
  * as soon as the element stops or another change is due. Most callbacks need not wait. */
-gboolean gmm_reloader_wait_until_taken(GmmReloader *reloader);
+gboolean gmm_reloader_wait_until_taken(GmmReloader *self);
 
 /* For long work to ask now and then. */
-gboolean gmm_reloader_is_stopping(GmmReloader *reloader);
+gboolean gmm_reloader_is_stopping(GmmReloader *self);
 
 /* From the streaming thread, when nothing uses `current` any more: returns the object to use from
  * the buffer with this offset and timestamp on, which is `current` unless one is on offer. Takes no
  * lock, and costs one load if nothing is. The worker then posts the swap message. */
-gpointer gmm_reloader_take(GmmReloader *reloader, gpointer current, guint64 offset,
+gpointer gmm_reloader_take(GmmReloader *self, gpointer current, guint64 offset,
                            GstClockTime timestamp);
 
 /* Posts the element message `gpumatmul-swap`. */
