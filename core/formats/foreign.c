@@ -7,6 +7,11 @@
 #define PICKLE "is a Python pickle, which is never loaded" AS_NPY
 #define PAGE "is a web page, perhaps saved in place of a download; fetch the raw file"
 
+/* They hide a banner or a comment's mark, and what follows would be read as something else. */
+static gboolean has_colour_code(const GmmHead *head) {
+  return memmem(head->bytes, head->length, "\x1b[0m", 4) != NULL;
+}
+
 const char *gmm_foreign_file(const GmmHead *head) {
   static const struct {
     gsize offset;
@@ -54,7 +59,7 @@ const char *gmm_foreign_file(const GmmHead *head) {
       return kinds[i].sentence;
   }
   if (!memchr(head->bytes, 0, head->length))
-    return NULL;
+    return has_colour_code(head) ? "has a terminal's colour codes; save it without them" : NULL;
   return gmm_head_has(head, 257, "ustar") ? "is a tar archive" UNPACK
          : gmm_head_has(head, 8, "{\"")   ? "is a safetensors file" AS_NPY
                                           : NULL;

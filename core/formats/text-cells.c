@@ -116,7 +116,8 @@ static const char *cure_for(GmmSpan text) {
     return "write a number in every cell";
   if (digits > 0 && (*text.start == '(' || text.end[-1] == '-'))
     return "write a negative number with a minus in front";
-  if (marks > 0 && digits > 3 && digits + marks + 2 >= gmm_span_length(text))
+  if (marks > 0 && digits > 3 && digits + marks + 2 >= gmm_span_length(text) &&
+      g_ascii_isdigit(text.end[-1]))
     return "leave out thousands separators, and use one separator between cells";
   return "leave out units and other text, or start the line with # to skip it";
 }

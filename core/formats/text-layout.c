@@ -149,36 +149,51 @@ static gboolean names_an_index(GmmSpan text) {
          gmm_span_is(text, "id") || gmm_span_is(text, "Unnamed: 0");
 }
 
+typedef struct {
+  gsize cells, numbers, missing, words;
+  gboolean starts_with_number;
+} Census;
+
+static Census take_census(GmmRow row) {
+  Census census = {0};
+  GmmNumber number;
+  for (GmmCell cell; gmm_row_next(&row, &cell); census.cells++) {
+    if (gmm_span_parse(cell.text, &number)) {
+      census.numbers++;
+      census.starts_with_number |= census.cells == 0;
+    } else if (gmm_span_is_missing(cell.text) && !gmm_span_is(cell.text, "-")) {
+      census.missing++; /* a dash is as often the unit of a pure number */
+    } else {
+      census.words += is_wordy(cell.text);
+    }
+  }
+  return census;
+}
+
 GmmLineKind gmm_layout_classify(const GmmLayout *layout, GmmSpan line) {
   GmmRow row = gmm_row_new(line, layout->separator, layout->indented);
-  GmmRow after_corner = row;
+  Census census = take_census(row);
   GmmCell corner;
-  if (!gmm_row_next(&after_corner, &corner))
+  if (!gmm_row_next(&row, &corner))
     return GMM_LINE_TITLE;
-  gsize cells = 0;
-  gsize values = 0;
-  gsize words = 0;
-  gboolean starts_with_value = FALSE;
-  GmmNumber number;
-  for (GmmCell cell; gmm_row_next(&row, &cell); cells++) {
-    gboolean is_value = gmm_span_parse(cell.text, &number) || gmm_span_is_missing(cell.text);
-    starts_with_value |= is_value && cells == 0;
-    values += is_value;
-    words += !is_value && is_wordy(cell.text);
-  }
-  gboolean full = cells == layout->cells;
-  if (full && cells > 1 && names_an_index(corner.text)) {
-    if (values == 0 && words > 0)
+  gsize values = census.numbers + census.missing;
+  gboolean full = census.cells == layout->cells;
+  if (full && census.cells > 1 && names_an_index(corner.text)) {
+    if (take_census(row).words == census.cells - 1)
       return GMM_LINE_INDEX_HEADER;
-    if (gmm_row_counts_up(after_corner, 0) || gmm_row_counts_up(after_corner, 1))
+    if (gmm_row_counts_up(row, 0) || gmm_row_counts_up(row, 1))
       return GMM_LINE_NUMBERED_HEADER;
   }
-  if (words == 0)
+  if (census.words == 0)
     return GMM_LINE_ROW;
-  if (full && cells == 1) /* "1.5mm" is a value with a mistake, and "2024 results" a title */
-    return !g_ascii_isdigit(*corner.text.start) || holds(corner.text, ' ') ? GMM_LINE_TITLE
-                                                                           : GMM_LINE_ROW;
-  gboolean like_a_row =
-      full ? starts_with_value || 2 * values >= cells - layout->labelled : 2 * values > cells;
-  return like_a_row ? GMM_LINE_ROW : GMM_LINE_TITLE;
+  if (full && census.cells == 1) /* "1.5mm" is a mistyped value, and "2024 results" a title */
+    return gmm_span_is_name(corner.text) || !has_digit(corner.text) || holds(corner.text, ' ')
+               ? GMM_LINE_HEADER
+               : GMM_LINE_ROW;
+  if (!full && values == 0 && census.cells > layout->cells)
+    return GMM_LINE_WIDE_HEADER;
+  if (!full)
+    return 2 * values > census.cells ? GMM_LINE_ROW : GMM_LINE_TITLE;
+  gboolean like_a_row = census.starts_with_number || 2 * values >= census.cells - layout->labelled;
+  return like_a_row ? GMM_LINE_ROW : GMM_LINE_HEADER;
 }

@@ -16,6 +16,8 @@ gboolean gmm_layout_find(const GmmInput *input, GmmLayout *layout, GError **erro
 typedef enum {
   GMM_LINE_ROW, /* or so like one that skipping it could hide a mistake */
   GMM_LINE_TITLE,
+  GMM_LINE_HEADER,          /* names every column */
+  GMM_LINE_WIDE_HEADER,     /* names more columns than the rows fill */
   GMM_LINE_INDEX_HEADER,    /* names the columns, and shows that the first one holds labels */
   GMM_LINE_NUMBERED_HEADER, /* the same, but numbers them: ",0,1,2" */
 } GmmLineKind;

@@ -47,10 +47,12 @@ static gboolean read_banner(Market *market, GError **error) {
   static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric", "hermitian",
                                            NULL};
   GmmLines *lines = &market->lines;
-  while (gmm_lines_next(lines) && !skip_banner(&lines->line))
-    continue;
-  if (!gmm_lines_finish(lines, error))
-    return FALSE;
+  do {
+    if (!gmm_lines_next(lines))
+      return gmm_lines_finish(lines, error) &&
+             gmm_fail(error, GMM_ERROR_READ,
+                      "has a Matrix Market banner that does not start its line");
+  } while (!skip_banner(&lines->line));
   GmmRow row = gmm_row_new(lines->line, ' ', FALSE);
   int object = take_word(&row, objects);
   int layout = take_word(&row, layouts);
@@ -185,9 +187,12 @@ static gboolean open_market(const GmmInput *input, const char *name, GmmContent 
   return TRUE;
 }
 
-/* On any line: under a comment, the entries would otherwise pass for a table. */
+/* Anywhere: under a banner that is not first, or in quotes, the entries would pass for a table. */
 static gboolean recognise(const GmmHead *head) {
-  return gmm_head_has_line(head, "%%MatrixMarket") || gmm_head_has_line(head, "%MatrixMarket");
+  GmmSpan first;
+  return gmm_head_is_text(head, &first) &&
+         (gmm_head_has_line(head, "%%MatrixMarket") ||
+          memmem(head->bytes, head->length, "%MatrixMarket", strlen("%MatrixMarket")));
 }
 
 const GmmFormat gmm_format_market = {recognise, open_market, NULL, "a Matrix Market file"};

@@ -132,8 +132,8 @@ static gboolean check_label(Table *table, const GmmCell *cell, GError **error) {
   if (table->header != GMM_LINE_NUMBERED_HEADER)
     return (is_count && cell->quoted) ||
            gmm_lines_fail(table->lines, 1, error,
-                          "other rows start with a label, but this one does not; give every row "
-                          "one that starts with a letter, or none");
+                          "other rows have a label here, and this is not one; give every row a "
+                          "label that starts with a letter, or none");
   if (table->rows == 0)
     table->next_label = MIN(number, 1);
   return (is_count && number == table->next_label++) ||
@@ -188,16 +188,27 @@ static gboolean skip_above(Table *table) {
   GmmLineKind kind = gmm_layout_classify(&table->layout, table->lines->line);
   if (kind == GMM_LINE_ROW)
     return FALSE;
-  if (kind != GMM_LINE_TITLE) {
+  /* Where one header row names the first column, an empty corner in another means nothing. */
+  if (kind != GMM_LINE_TITLE && table->header != GMM_LINE_HEADER)
     table->header = kind;
-    table->layout.labelled = TRUE;
-  }
   if (++table->lines_skipped <= MAX_LINES_QUOTED) {
     g_autofree char *shown = gmm_span_excerpt(gmm_span_trim(table->lines->line));
     gmm_content_remark(table->content, "skipped line %zu, \"%s\", as a title or header",
                        table->lines->number, shown);
   }
   return TRUE;
+}
+
+/* At the first row. */
+static gboolean apply_header(Table *table, GmmRow row, GError **error) {
+  table->layout.labelled |=
+      table->header == GMM_LINE_INDEX_HEADER || table->header == GMM_LINE_NUMBERED_HEADER;
+  /* A separator at the end of a row is an empty cell after all, if the header names its column. */
+  GmmSpan after = {row.rest.end, table->lines->line.end};
+  return table->header != GMM_LINE_WIDE_HEADER || row.separator == ' ' ||
+         !memchr(after.start, row.separator, gmm_span_length(after)) ||
+         gmm_fail_not_a_number(table->lines, table->layout.cells + 1,
+                               (GmmSpan){after.end, after.end}, error);
 }
 
 static gboolean read_lines(Table *table, GError **error) {
@@ -215,7 +226,8 @@ static gboolean read_lines(Table *table, GError **error) {
       return gmm_fail(error, GMM_ERROR_READ,
                       "line %zu, column 1: this row's cells are empty; fill it or remove it",
                       table->empty_line);
-    if (!check_first_row_is_data(table, row, error) || !read_row(table, row, error) ||
+    if ((table->rows == 0 && !apply_header(table, row, error)) ||
+        !check_first_row_is_data(table, row, error) || !read_row(table, row, error) ||
         !gmm_ending_check(&ending, lines, error))
       return FALSE;
   }

@@ -1,6 +1,6 @@
 /* For tests and benchmarks: reads arrays and says what came out.
  *
- *   gmm-dump [--type float32] [--as-stored] [--step N] [--output FILE] [--print] LOCATION…
+ *   gmm-dump [OPTION…] LOCATION…
  *
  * Each location gives one line of tab-separated fields: "error" and the message, or "ok", the
  * file's type, the shape, the order, whether it is from MATLAB, the seconds taken, the most memory
@@ -14,7 +14,7 @@
 
 static char *type_name, *output_path;
 static gboolean as_stored, print_values, discard;
-static int step;
+static int step, threads;
 
 static guint64 peak_memory(void) {
   g_autofree char *status = NULL;
@@ -62,6 +62,34 @@ static void print_array(const GmmArray *array) {
   }
 }
 
+/* Everything that can be seen of a file, as one number. */
+static guint digest(const char *location) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GmmReader) reader = gmm_reader_open(location, &error);
+  g_autoptr(GmmArray) array = reader ? read_array(reader, &error) : NULL;
+  if (!array)
+    return g_str_hash(error->message);
+  g_autoptr(GBytes) bytes =
+      g_bytes_new_static(array->data, gmm_shape_count(&array->shape) * gmm_type_size(array->type));
+  return g_bytes_hash(bytes);
+}
+
+static gpointer digest_all(gpointer locations) {
+  guint sum = 0;
+  for (char **location = locations; *location; location++)
+    sum = sum * 31 + digest(*location);
+  return GUINT_TO_POINTER(sum);
+}
+
+static void compare_threads(char **locations) {
+  g_autofree GThread **running = g_new(GThread *, threads);
+  for (int i = 0; i < threads; i++)
+    running[i] = g_thread_new("reader", digest_all, locations);
+  gpointer expected = digest_all(locations);
+  for (int i = 0; i < threads; i++)
+    g_assert_true(g_thread_join(running[i]) == expected);
+}
+
 static gboolean dump(const char *location, FILE *output) {
   g_autoptr(GError) error = NULL;
   gint64 start = g_get_monotonic_time();
@@ -90,6 +118,8 @@ int main(int argc, char **argv) {
       {"as-stored", 0, 0, G_OPTION_ARG_NONE, &as_stored, "Allow column-major order", NULL},
       {"step", 0, 0, G_OPTION_ARG_INT, &step, "Read this many values at a time", "N"},
       {"discard", 0, 0, G_OPTION_ARG_NONE, &discard, "Keep only the last step", NULL},
+      {"threads", 0, 0, G_OPTION_ARG_INT, &threads, "First read on N threads, which must agree",
+       "N"},
       {"output", 0, 0, G_OPTION_ARG_FILENAME, &output_path, "Write the values here", "FILE"},
       {"print", 0, 0, G_OPTION_ARG_NONE, &print_values, "Print only the values", NULL},
       {NULL}};
@@ -98,6 +128,8 @@ int main(int argc, char **argv) {
   g_option_context_add_main_entries(options, entries, NULL);
   if (!g_option_context_parse(options, &argc, &argv, NULL))
     return 2;
+  if (threads > 0)
+    compare_threads(argv + 1);
   FILE *output = output_path ? fopen(output_path, "wb") : NULL;
   gboolean all_read = TRUE;
   for (int i = 1; i < argc; i++)

@@ -1,13 +1,13 @@
 """Writes small valid files for each fuzz target to start from: fuzz_seeds.py FOLDER"""
 
 import gzip
-import io
 import sys
 from pathlib import Path
 
 import numpy as np
 import scipy.io
 import scipy.sparse
+from saving import saved
 
 M = np.arange(1.0, 7).reshape(2, 3)
 DENSE = [M, M.astype("f4").T, M.astype("i2"), M * (1 + 2j), M > 2]
@@ -15,10 +15,7 @@ CUBE = np.arange(24, dtype="u1").reshape(2, 3, 4)
 SPARSE = [scipy.sparse.csc_matrix(array) for array in (M, M * 1j, M > 2)]
 
 
-def saved(save, *arguments, **keywords):
-    file = io.BytesIO()
-    save(file, *arguments, **keywords)
-    return file.getvalue()
+
 
 
 def numpy_seeds():
