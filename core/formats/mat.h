@@ -1,10 +1,30 @@
-/* What the three generations of MAT files share. Classes have matio's numbers, which are also
- * those in the files. */
+/* What the three generations of MAT files share. */
 #pragma once
 
 #include "core/formats/choice.h"
 
-#include <matio.h>
+enum { MAT_VERSION_5 = 0x100, MAT_VERSION_73 = 0x200 };
+
+/* The classes of arrays, numbered as in v5. */
+enum {
+  MAT_CELL = 1,
+  MAT_STRUCT,
+  MAT_OBJECT,
+  MAT_CHAR,
+  MAT_SPARSE,
+  MAT_DOUBLE,
+  MAT_SINGLE,
+  MAT_INT8,
+  MAT_UINT8,
+  MAT_INT16,
+  MAT_UINT16,
+  MAT_INT32,
+  MAT_UINT32,
+  MAT_INT64,
+  MAT_UINT64,
+  MAT_FUNCTION,
+  MAT_OPAQUE,
+};
 
 /* Gives FALSE for a class that is not numeric. Complex integers become floats. */
 gboolean gmm_mat_class_type(guint class, gboolean is_complex, GmmType *type);
@@ -12,21 +32,13 @@ gboolean gmm_mat_class_type(guint class, gboolean is_complex, GmmType *type);
 /* For GmmEntry's `refusal`: NULL for a numeric class. */
 char *gmm_mat_refusal(guint class, guint rank);
 
-/* The type of stored values, which may be narrower than their class. */
-gboolean gmm_mat_stored_type(guint code, GmmType *type);
-
-/* 0 if the file has no header of 128 bytes, else MAT_FT_MAT5 or MAT_FT_MAT73. */
+/* 0 if the file has no header of 128 bytes, else MAT_VERSION_5 or MAT_VERSION_73. */
 guint gmm_mat_version(const GmmHead *head, gboolean *swapped);
 
-/* A sparse array, column by column. */
-typedef struct {
-  const guint32 *rows, *column_starts;
-  gsize n_rows, n_column_starts;
-} GmmSparseIndex;
-
-/* Adds one plane of a sparse array, of `count` stored values, to the dense one. */
-gboolean gmm_mat_add_sparse(GmmFill *fill, const GmmSparseIndex *index, GmmPart part, GmmType type,
-                            const void *values, gsize count, GError **error);
+/* Adds a sparse array, or one plane of it, to the dense one. It is stored column by column, as 1-D
+ * arrays: each value's row and each column's first value, both of 32 bits, and the values. */
+gboolean gmm_mat_add_sparse(GmmFill *fill, const GmmArray *rows, const GmmArray *column_starts,
+                            const GmmArray *values, GmmPart part, GError **error);
 
 #define gmm_mat_fail_damaged(cause, error)                                                         \
   gmm_fail(error, GMM_ERROR_READ, "is cut off or damaged: %s; copy or save it again", cause)

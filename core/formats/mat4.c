@@ -87,7 +87,7 @@ static gboolean list_variables(const GmmInput *input, GArray *entries, GError **
         !read_shape(&variable, &entry.shape, error))
       return FALSE;
     entry.name = g_strndup(name, variable.name_length);
-    entry.refusal = gmm_mat_refusal(variable.kind == KIND_TEXT ? MAT_C_CHAR : MAT_C_DOUBLE, 2);
+    entry.refusal = gmm_mat_refusal(variable.kind == KIND_TEXT ? MAT_CHAR : MAT_DOUBLE, 2);
     if (!gmm_entries_add(entries, &entry, error))
       return FALSE;
   }

@@ -11,6 +11,9 @@
 #define TAG_BYTES 8
 #define MAX_FIELD 4096 /* a name, or a list of axes */
 
+enum { MI_INT32 = 5, MI_UINT32 = 6, MI_MATRIX = 14, MI_COMPRESSED = 15 };
+enum { FLAG_LOGICAL = 0x200, FLAG_COMPLEX = 0x800 };
+
 typedef struct {
   GmmInflater *stream;
   gboolean swapped;
@@ -80,7 +83,7 @@ static gboolean read_words(Variable *variable, guint32 *words, guint *count, GEr
   *count = tag.length / sizeof *words;
   if (variable->swapped)
     gmm_swap_bytes(GMM_UINT32, words, words, *count);
-  return ((tag.code == MAT_T_UINT32 || tag.code == MAT_T_INT32) && *count > 0) ||
+  return ((tag.code == MI_UINT32 || tag.code == MI_INT32) && *count > 0) ||
          gmm_mat_fail_damaged("a variable has no valid header", error);
 }
 
@@ -90,9 +93,9 @@ static gboolean read_description(Variable *variable, GError **error) {
   if (!read_words(variable, words, &count, error))
     return FALSE;
   variable->class = words[0] & 0xff;
-  variable->is_complex = (words[0] & MAT_F_COMPLEX) != 0;
-  variable->is_logical = (words[0] & MAT_F_LOGICAL) != 0;
-  if (variable->class != MAT_C_OPAQUE && !read_words(variable, words, &variable->rank, error))
+  variable->is_complex = (words[0] & FLAG_COMPLEX) != 0;
+  variable->is_logical = (words[0] & FLAG_LOGICAL) != 0;
+  if (variable->class != MAT_OPAQUE && !read_words(variable, words, &variable->rank, error))
     return FALSE;
   while (variable->shape.rank < MIN(variable->rank, GMM_MAX_AXES)) {
     variable->shape.axes[variable->shape.rank] = words[variable->shape.rank];
@@ -112,11 +115,11 @@ static gboolean open_variable(const GmmInput *input, guint64 offset, gboolean sw
     return FALSE;
   if (swapped)
     gmm_swap_bytes(GMM_UINT32, &tag, &tag, 2);
-  if (tag.code != MAT_T_MATRIX && tag.code != MAT_T_COMPRESSED)
+  if (tag.code != MI_MATRIX && tag.code != MI_COMPRESSED)
     return gmm_mat_fail_damaged("it holds something other than a variable", error);
   if (!gmm_input_require(input, offset + TAG_BYTES, tag.length, error))
     return FALSE;
-  gboolean deflated = tag.code == MAT_T_COMPRESSED;
+  gboolean deflated = tag.code == MI_COMPRESSED;
   variable->end = offset + TAG_BYTES + tag.length;
   variable->most = (guint64)tag.length * (deflated ? GMM_MAX_DEFLATE_RATIO : 1);
   variable->stream = gmm_inflater_new(input, offset + TAG_BYTES, tag.length,
@@ -126,14 +129,18 @@ static gboolean open_variable(const GmmInput *input, guint64 offset, gboolean sw
   return read_description(variable, error);
 }
 
-static gboolean read_value_tag(Variable *variable, GmmType *type, gsize *count, GError **error) {
-  Tag tag;
-  if (!read_tag(variable, &tag, error))
-    return FALSE;
-  if (!gmm_mat_stored_type(tag.code, type))
-    return gmm_mat_fail_damaged("a variable's values have no known type", error);
-  *count = tag.length / gmm_type_size(*type);
-  return TRUE;
+/* The type of stored values, which may be narrower than their class. */
+static gboolean stored_type(const Tag *tag, GmmType *type, GError **error) {
+  static const guint32 codes[] = {
+      [GMM_INT8] = 1,   [GMM_UINT8] = 2,   [GMM_INT16] = 3,   [GMM_UINT16] = 4, [GMM_INT32] = 5,
+      [GMM_UINT32] = 6, [GMM_FLOAT32] = 7, [GMM_FLOAT64] = 9, [GMM_INT64] = 12, [GMM_UINT64] = 13};
+  for (guint i = 0; tag->code != 0 && i < G_N_ELEMENTS(codes); i++) {
+    if (codes[i] == tag->code) {
+      *type = i;
+      return TRUE;
+    }
+  }
+  return gmm_mat_fail_damaged("a variable's values have no known type", error);
 }
 
 /* zlib compares the checksum only on reaching the end. */
@@ -146,10 +153,11 @@ static gboolean check_end(Variable *variable, GError **error) {
 }
 
 static gboolean fill_plane(Variable *variable, GmmFill *fill, GError **error) {
+  Tag tag;
   GmmType type;
-  gsize count;
-  if (!read_value_tag(variable, &type, &count, error))
+  if (!read_tag(variable, &tag, error) || !stored_type(&tag, &type, error))
     return FALSE;
+  gsize count = tag.length / gmm_type_size(type);
   if (count != gmm_shape_count(&variable->shape))
     return gmm_mat_fail_damaged("a variable's values do not match its size", error);
   g_autofree char *staging = g_malloc_n(MIN(count, GMM_FILL_RUN), gmm_type_size(type));
@@ -175,12 +183,8 @@ static gboolean fill_dense(gpointer state, GmmFill *fill, GError **error) {
 static GmmArray *read_element(Variable *variable, gboolean as_bytes, GError **error) {
   Tag tag;
   GmmType type = GMM_UINT8;
-  if (!read_tag(variable, &tag, error))
+  if (!read_tag(variable, &tag, error) || (!as_bytes && !stored_type(&tag, &type, error)))
     return NULL;
-  if (!as_bytes && !gmm_mat_stored_type(tag.code, &type)) {
-    (void)gmm_mat_fail_damaged("a variable's values have no known type", error);
-    return NULL;
-  }
   GmmShape shape = {1, {tag.length / gmm_type_size(type)}};
   g_autoptr(GmmArray) array = gmm_array_new(type, &shape, error);
   if (!array || !read_bytes(variable, array->data, gmm_array_bytes(type, &shape), error))
@@ -190,14 +194,13 @@ static GmmArray *read_element(Variable *variable, gboolean as_bytes, GError **er
   return g_steal_pointer(&array);
 }
 
-static gboolean add_sparse_plane(Variable *variable, const GmmSparseIndex *index, GmmPart part,
-                                 GmmFill *fill, GError **error) {
+static gboolean add_sparse_plane(Variable *variable, const GmmArray *rows, const GmmArray *starts,
+                                 GmmPart part, GmmFill *fill, GError **error) {
   /* MATLAB tags logical values as doubles but writes bytes. Whatever they are, they are true. */
   g_autoptr(GmmArray) values = read_element(variable, variable->is_logical, error);
   if (values && variable->is_logical)
     memset(values->data, 1, values->shape.axes[0]);
-  return values && gmm_mat_add_sparse(fill, index, part, values->type, values->data,
-                                      values->shape.axes[0], error);
+  return values && gmm_mat_add_sparse(fill, rows, starts, values, part, error);
 }
 
 static gboolean fill_sparse(gpointer state, GmmFill *fill, GError **error) {
@@ -208,10 +211,9 @@ static gboolean fill_sparse(gpointer state, GmmFill *fill, GError **error) {
     return FALSE;
   if (gmm_type_size(rows->type) != sizeof(guint32) || starts->type != rows->type)
     return gmm_mat_fail_damaged("a sparse array has no valid index", error);
-  GmmSparseIndex index = {rows->data, starts->data, rows->shape.axes[0], starts->shape.axes[0]};
-  return add_sparse_plane(variable, &index, GMM_PART_REAL, fill, error) &&
+  return add_sparse_plane(variable, rows, starts, GMM_PART_REAL, fill, error) &&
          (!variable->is_complex ||
-          add_sparse_plane(variable, &index, GMM_PART_IMAGINARY, fill, error)) &&
+          add_sparse_plane(variable, rows, starts, GMM_PART_IMAGINARY, fill, error)) &&
          check_end(variable, error);
 }
 
@@ -236,7 +238,7 @@ static gboolean open_mat5(const GmmInput *input, const char *name, GmmContent *c
   gboolean swapped = FALSE;
   if (!gmm_input_require(input, 0, HEADER_BYTES, error) || !gmm_head_read(&head, input, error))
     return FALSE;
-  if (gmm_mat_version(&head, &swapped) != MAT_FT_MAT5)
+  if (gmm_mat_version(&head, &swapped) != MAT_VERSION_5)
     return gmm_mat_fail_damaged("its MAT header has no known version", error);
   Variable *variable = content->state = g_new0(Variable, 1);
   content->free_state = free_variable;
@@ -246,9 +248,9 @@ static gboolean open_mat5(const GmmInput *input, const char *name, GmmContent *c
   const GmmEntry *entry = gmm_entries_choose(entries, name, content, error);
   if (!entry || !open_variable(input, entry->place, swapped, variable, error))
     return FALSE;
-  gboolean sparse = variable->class == MAT_C_SPARSE;
-  if (!gmm_mat_class_type(variable->is_logical ? MAT_C_UINT8 : variable->class,
-                          variable->is_complex, &content->type) ||
+  gboolean sparse = variable->class == MAT_SPARSE;
+  if (!gmm_mat_class_type(variable->is_logical ? MAT_UINT8 : variable->class, variable->is_complex,
+                          &content->type) ||
       (sparse && variable->rank != 2))
     return gmm_mat_fail_damaged("a variable has no valid header", error);
   content->shape = variable->shape;
@@ -261,8 +263,11 @@ static gboolean open_mat5(const GmmInput *input, const char *name, GmmContent *c
 static gboolean recognise(const GmmHead *head) {
   gboolean swapped;
   guint version = gmm_mat_version(head, &swapped);
-  return version == MAT_FT_MAT5 || (version == 0 && (gmm_head_has(head, 0, "MATLAB 5.0 MAT") ||
-                                                     gmm_head_has(head, 0, "MATLAB 7.3 MAT")));
+  /* The beginning of a header would pass for a table's label and value. */
+  gsize length = MIN(head->length, strlen("MATLAB 5.0 MAT"));
+  gboolean has_title = memcmp(head->bytes, "MATLAB 5.0 MAT", length) == 0 ||
+                       memcmp(head->bytes, "MATLAB 7.3 MAT", length) == 0;
+  return version == MAT_VERSION_5 || (version == 0 && has_title);
 }
 
 const GmmFormat gmm_format_mat5 = {recognise, open_mat5, NULL, NULL};

@@ -1,198 +1,295 @@
-/* MAT v7.3, which is HDF5, through matio. */
+/* MAT v7.3: an HDF5 file with a dataset for each array, its axes reversed.
+ *
+ * matio 1.5.23 loses the last letter of a class that h5py or hdf5storage wrote, and with it the
+ * variable, so HDF5 is called directly. */
 #include "core/formats/mat.h"
+
+#include <hdf5.h>
 
 /* HDF5 inflates a chunk again for every slab that touches it, so slabs are large. */
 #define SLAB_BYTES ((gsize)16 << 20)
 #define SLABS 16
 
-/* matio has one log for the process, and not every build of HDF5 is thread-safe. */
-static GMutex matio_lock;
-static char *first_complaint;
+/* Not every build of HDF5 is thread-safe. */
+static GMutex hdf5_lock;
+
+typedef hid_t Handle;
+
+static void close_handle(Handle handle) {
+  if (handle > 0)
+    H5Idec_ref(handle);
+}
+
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Handle, close_handle, H5I_INVALID_HID)
 
 typedef struct {
-  mat_t *file;
-  matvar_t *variable;
+  guint class;
+  GmmType type;
+  GmmShape shape;
+  guint rank;
+} Description;
+
+typedef struct {
+  Handle file, variable;
+  Description description;
 } Mat73;
 
-static _Thread_local gboolean holds_lock;
+/* How HDF5 reported errors before we told it not to print them. */
+typedef struct {
+  H5E_auto2_t report;
+  void *data;
+} Session;
 
-/* HDF5 reports a stack of errors, over several lines each. */
-static void note_complaint(int level, char *message) {
-  if (!holds_lock || first_complaint)
-    return;
-  const char *minor = strstr(message, "minor: ");
-  const char *cause = minor ? minor + strlen("minor: ") : message;
-  first_complaint = gmm_excerpt(cause, strlen(cause));
+static Session enter(void) {
+  Session session = {0};
+  g_mutex_lock(&hdf5_lock);
+  H5Eget_auto2(H5E_DEFAULT, &session.report, &session.data);
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  return session;
 }
 
-static void enter_matio(void) {
-  g_mutex_lock(&matio_lock);
-  holds_lock = TRUE;
-  /* Every time: this also keeps HDF5 from printing, which is a setting of each thread. */
-  Mat_LogInitFunc("gpumatmul", note_complaint);
+static void leave(Session *session) {
+  H5Eclear2(H5E_DEFAULT);
+  H5Eset_auto2(H5E_DEFAULT, session->report, session->data);
+  g_mutex_unlock(&hdf5_lock);
 }
 
-static void leave_matio(void) {
-  g_clear_pointer(&first_complaint, g_free);
-  holds_lock = FALSE;
-  g_mutex_unlock(&matio_lock);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, leave)
+
+static herr_t note_innermost(unsigned depth, const H5E_error2_t *entry, void *cause) {
+  if (depth == 0 && entry->desc)
+    *(char **)cause = gmm_excerpt(entry->desc, strlen(entry->desc));
+  return 0;
 }
 
-/* matio may report success after complaining. */
-static gboolean check_matio(gboolean succeeded, GError **error) {
-  if (succeeded && !first_complaint)
-    return TRUE;
-  g_autofree char *cause =
-      g_strdup_printf("matio says \"%s\"", first_complaint ? first_complaint : "failed");
+/* Directly after the call that failed: the next one clears HDF5's errors. */
+static gboolean fail_hdf5(GError **error) {
+  g_autofree char *said = NULL;
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_innermost, &said);
+  g_autofree char *cause = g_strdup_printf("HDF5 says \"%s\"", said ? said : "failed");
   return gmm_mat_fail_damaged(cause, error);
 }
 
 static void free_mat73(gpointer state) {
   Mat73 *mat = state;
-  enter_matio();
-  g_clear_pointer(&mat->variable, Mat_VarFree);
-  g_clear_pointer(&mat->file, Mat_Close);
-  leave_matio();
+  G_GNUC_UNUSED g_auto(Session) session = enter();
+  close_handle(mat->variable);
+  close_handle(mat->file);
   g_free(mat);
 }
 
-static GmmShape shape_of(const matvar_t *variable) {
-  GmmShape shape = {0};
-  for (int i = 0; variable->dims && i < MIN(variable->rank, GMM_MAX_AXES); i++)
-    shape.axes[shape.rank++] = variable->dims[i];
-  return shape;
+static hid_t native_type(GmmType type) {
+  const hid_t types[GMM_N_TYPES] = {
+      [GMM_UINT8] = H5T_NATIVE_UINT8,   [GMM_INT8] = H5T_NATIVE_INT8,
+      [GMM_UINT16] = H5T_NATIVE_UINT16, [GMM_INT16] = H5T_NATIVE_INT16,
+      [GMM_UINT32] = H5T_NATIVE_UINT32, [GMM_INT32] = H5T_NATIVE_INT32,
+      [GMM_UINT64] = H5T_NATIVE_UINT64, [GMM_INT64] = H5T_NATIVE_INT64,
+      [GMM_FLOAT32] = H5T_NATIVE_FLOAT, [GMM_FLOAT64] = H5T_NATIVE_DOUBLE};
+  return types[gmm_type_component(type)];
 }
 
-static gboolean list_variables(mat_t *file, GArray *entries, GError **error) {
-  for (matvar_t *variable; (variable = Mat_VarReadNextInfo(file));) {
-    GmmEntry entry = {g_strdup(variable->name ? variable->name : ""), shape_of(variable),
-                      gmm_mat_refusal(variable->class_type, variable->rank), 0};
-    Mat_VarFree(variable);
-    if (!gmm_entries_add(entries, &entry, error))
-      return FALSE;
-    if (entry.refusal) /* matio does not understand every object, and need not */
-      g_clear_pointer(&first_complaint, g_free);
+static Handle new_memory_type(GmmType type) {
+  if (!gmm_type_is_complex(type))
+    return H5Tcopy(native_type(type));
+  Handle pair = H5Tcreate(H5T_COMPOUND, gmm_type_size(type));
+  H5Tinsert(pair, "real", 0, native_type(type));
+  H5Tinsert(pair, "imag", gmm_type_size(type) / 2, native_type(type));
+  return pair;
+}
+
+/* For a missing attribute too, it gives an empty text. */
+static char *read_class_name(Handle object) {
+  g_auto(Handle) attribute = H5Aopen(object, "MATLAB_class", H5P_DEFAULT);
+  g_auto(Handle) space = H5Aget_space(attribute);
+  g_auto(Handle) type = H5Aget_type(attribute);
+  char fixed[64] = "";
+  char *variable = NULL;
+  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1)
+    return g_strdup("");
+  if (H5Tis_variable_str(type) > 0)
+    H5Aread(attribute, type, &variable);
+  else if (H5Tget_size(type) < sizeof fixed)
+    H5Aread(attribute, type, fixed);
+  char *name = g_strdup(variable ? variable : fixed);
+  H5free_memory(variable);
+  return name;
+}
+
+static guint read_class(Handle object) {
+  static const char *const names[] = {
+      [MAT_CELL] = "cell",     [MAT_STRUCT] = "struct", [MAT_CHAR] = "char",
+      [MAT_DOUBLE] = "double", [MAT_SINGLE] = "single", [MAT_INT8] = "int8",
+      [MAT_UINT8] = "uint8",   [MAT_INT16] = "int16",   [MAT_UINT16] = "uint16",
+      [MAT_INT32] = "int32",   [MAT_UINT32] = "uint32", [MAT_INT64] = "int64",
+      [MAT_UINT64] = "uint64"};
+  g_autofree char *name = read_class_name(object);
+  for (guint class = 0; class < G_N_ELEMENTS(names); class ++) {
+    if (g_strcmp0(name, names[class]) == 0)
+      return class;
   }
-  return check_matio(TRUE, error);
+  return g_str_equal(name, "logical") ? MAT_UINT8 : MAT_OPAQUE;
 }
 
-/* Reads indices of the last axis, which is the outermost in the file. */
-static gboolean read_slab(const Mat73 *mat, gsize first, gsize count, mat_complex_split_t planes,
+static guint read_shape(Handle dataset, GmmShape *shape) {
+  hsize_t axes[H5S_MAX_RANK];
+  g_auto(Handle) space = H5Dget_space(dataset);
+  int rank = H5Sget_simple_extent_dims(space, axes, NULL);
+  *shape = rank < 0 ? (GmmShape){2, {0, 0}} : (GmmShape){0};
+  for (int i = rank; i-- > 0 && shape->rank < GMM_MAX_AXES;)
+    shape->axes[shape->rank++] = axes[i];
+  return MAX(rank, 0);
+}
+
+/* HDF5 leaves out the members that it does not find, so other pairs must not pass as complex. */
+static gboolean is_complex(Handle dataset) {
+  g_auto(Handle) type = H5Dget_type(dataset);
+  return H5Tget_member_index(type, "real") >= 0 && H5Tget_member_index(type, "imag") >= 0;
+}
+
+/* A sparse array is a group of three datasets. Its attribute is the number of rows. */
+static gboolean describe_sparse(Handle group, Description *description) {
+  g_auto(Handle) attribute = H5Aopen(group, "MATLAB_sparse", H5P_DEFAULT);
+  g_auto(Handle) space = H5Aget_space(attribute);
+  g_auto(Handle) starts = H5Dopen2(group, "jc", H5P_DEFAULT);
+  g_auto(Handle) values = H5Dopen2(group, "data", H5P_DEFAULT);
+  guint64 rows;
+  GmmShape shape;
+  if (H5Sget_simple_extent_npoints(space) != 1 ||
+      H5Aread(attribute, H5T_NATIVE_UINT64, &rows) < 0 || read_shape(starts, &shape) == 0 ||
+      !gmm_mat_class_type(description->class, is_complex(values), &description->type))
+    return FALSE;
+  description->shape = (GmmShape){2, {rows, MAX(gmm_shape_count(&shape), 1) - 1}};
+  return TRUE;
+}
+
+static Description describe(Handle object) {
+  Description description = {.class = read_class(object)};
+  if (H5Iget_type(object) == H5I_DATASET) {
+    description.rank = read_shape(object, &description.shape);
+    if (H5Aexists(object, "MATLAB_empty") > 0) /* the dataset then holds the axes */
+      description.shape = (GmmShape){2, {0, 0}};
+    gmm_mat_class_type(description.class, is_complex(object), &description.type);
+  } else if (description.class != MAT_STRUCT) {
+    description.class = describe_sparse(object, &description) ? MAT_SPARSE : MAT_OPAQUE;
+  }
+  return description;
+}
+
+typedef struct {
+  GArray *entries;
+  GError *error;
+} Listing;
+
+static herr_t list_variable(hid_t file, const char *name, const H5L_info_t *link, void *data) {
+  Listing *listing = data;
+  if (name[0] == '#' || link->type != H5L_TYPE_HARD) /* the insides of cells, or another file */
+    return 0;
+  g_auto(Handle) object = H5Oopen(file, name, H5P_DEFAULT);
+  if (object < 0)
+    return fail_hdf5(&listing->error) ? 0 : -1;
+  Description description = describe(object);
+  GmmEntry entry = {g_strdup(name), description.shape,
+                    gmm_mat_refusal(description.class, description.rank), 0};
+  return gmm_entries_add(listing->entries, &entry, &listing->error) ? 0 : -1;
+}
+
+/* Reads `count` indices of the dataset's first axis, which is the array's last. */
+static gboolean read_slab(Handle dataset, gsize first, gsize count, GmmArray *target,
                           GError **error) {
-  matvar_t *variable = mat->variable;
-  int start[GMM_MAX_AXES] = {0};
-  int stride[GMM_MAX_AXES];
-  int edge[GMM_MAX_AXES];
-  for (int i = 0; i < variable->rank; i++) {
-    stride[i] = 1;
-    edge[i] = (int)variable->dims[i];
-  }
-  start[variable->rank - 1] = (int)first;
-  edge[variable->rank - 1] = (int)count;
-  enter_matio();
-  int status = Mat_VarReadData(mat->file, variable, variable->isComplex ? &planes : planes.Re,
-                               start, stride, edge);
-  gboolean read = check_matio(status == 0, error);
-  leave_matio();
-  return read;
+  G_GNUC_UNUSED g_auto(Session) session = enter();
+  hsize_t start[H5S_MAX_RANK] = {first};
+  hsize_t lengths[H5S_MAX_RANK];
+  g_auto(Handle) type = new_memory_type(target->type);
+  g_auto(Handle) in_file = H5Dget_space(dataset);
+  int rank = H5Sget_simple_extent_dims(in_file, lengths, NULL);
+  lengths[0] = count;
+  g_auto(Handle) in_memory = H5Screate_simple(rank, lengths, NULL);
+  return ((rank == 0 ||
+           H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, lengths, NULL) >= 0) &&
+          H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, target->data) >= 0) ||
+         fail_hdf5(error);
 }
 
 static gboolean fill_dense(gpointer state, GmmFill *fill, GError **error) {
   const Mat73 *mat = state;
-  gboolean is_complex = mat->variable->isComplex != 0;
-  GmmType type = GMM_FLOAT64;
-  gmm_mat_class_type(mat->variable->class_type, FALSE, &type);
-  gsize length = mat->variable->dims[mat->variable->rank - 1];
-  gsize stride = gmm_shape_count(&fill->array->shape) / length;
+  GmmType type = mat->description.type;
+  const GmmShape *shape = &mat->description.shape;
+  gsize length = shape->rank > 0 ? shape->axes[shape->rank - 1] : 1;
+  gsize stride = gmm_shape_count(shape) / length;
   gsize step = CLAMP(MAX(SLAB_BYTES / gmm_type_size(type) / stride, length / SLABS), 1, length);
-  GmmShape slab = {2, {is_complex ? 2 : 1, step * stride}};
-  g_autoptr(GmmArray) staging = gmm_array_new(type, &slab, error);
+  g_autoptr(GmmArray) staging = gmm_array_new(type, &(GmmShape){2, {step, stride}}, error);
   if (!staging)
     return FALSE;
-  mat_complex_split_t planes = {staging->data,
-                                (char *)staging->data + step * stride * gmm_type_size(type)};
   for (gsize first = 0; first < length; first += step) {
     gsize run = MIN(step, length - first);
-    if (!read_slab(mat, first, run, planes, error))
+    if (!read_slab(mat->variable, first, run, staging, error))
       return FALSE;
-    fill->part = is_complex ? GMM_PART_REAL : GMM_PART_WHOLE;
-    gmm_fill_put(fill, first * stride, run * stride, type, planes.Re, FALSE);
-    fill->part = GMM_PART_IMAGINARY;
-    if (is_complex)
-      gmm_fill_put(fill, first * stride, run * stride, type, planes.Im, FALSE);
+    gmm_fill_put(fill, first * stride, run * stride, type, staging->data, FALSE);
   }
   return TRUE;
+}
+
+/* An array of zeros has no "ir" and no "data"; they come back empty. */
+static GmmArray *read_member(Handle group, const char *name, GmmType type, GError **error) {
+  G_GNUC_UNUSED g_auto(Session) session = enter();
+  g_auto(Handle) dataset = H5Dopen2(group, name, H5P_DEFAULT);
+  g_auto(Handle) memory_type = new_memory_type(type);
+  GmmShape shape;
+  read_shape(dataset, &shape);
+  g_autoptr(GmmArray) array = gmm_array_new(type, &(GmmShape){1, {gmm_shape_count(&shape)}}, error);
+  if (array && dataset >= 0 &&
+      H5Dread(dataset, memory_type, H5S_ALL, H5S_ALL, H5P_DEFAULT, array->data) < 0) {
+    fail_hdf5(error);
+    return NULL;
+  }
+  return g_steal_pointer(&array);
 }
 
 static gboolean fill_sparse(gpointer state, GmmFill *fill, GError **error) {
   const Mat73 *mat = state;
-  matvar_t *variable = mat->variable;
-  enter_matio();
-  gboolean read = check_matio(Mat_VarReadDataAll(mat->file, variable) == 0, error);
-  leave_matio();
-  if (!read)
-    return FALSE;
-  const mat_sparse_t *sparse = variable->data;
-  GmmType type;
-  if (!sparse || !sparse->jc || !gmm_mat_stored_type(variable->data_type, &type))
-    return gmm_mat_fail_damaged("a sparse array has no valid index", error);
-  GmmSparseIndex index = {sparse->ir, sparse->jc, sparse->ir ? sparse->nir : 0, sparse->njc};
-  gsize count = sparse->data ? sparse->ndata : 0;
-  if (!variable->isComplex || !sparse->data)
-    return gmm_mat_add_sparse(fill, &index, GMM_PART_REAL, type, sparse->data, count, error);
-  const mat_complex_split_t *planes = sparse->data;
-  return gmm_mat_add_sparse(fill, &index, GMM_PART_REAL, type, planes->Re, count, error) &&
-         gmm_mat_add_sparse(fill, &index, GMM_PART_IMAGINARY, type, planes->Im, count, error);
-}
-
-static gboolean describe(const matvar_t *variable, GmmContent *content, GError **error) {
-  gboolean sparse = variable->class_type == MAT_C_SPARSE;
-  content->shape = shape_of(variable);
-  content->from_matlab = TRUE;
-  content->column_major = !sparse;
-  content->fill = sparse ? fill_sparse : fill_dense;
-  if (!gmm_mat_class_type(variable->isLogical ? MAT_C_UINT8 : variable->class_type,
-                          variable->isComplex != 0, &content->type) ||
-      content->shape.rank == 0 || (sparse && content->shape.rank != 2))
-    return gmm_mat_fail_damaged("a variable has no valid header", error);
-  for (guint i = 0; i < content->shape.rank; i++) {
-    if (content->shape.axes[i] > G_MAXINT)
-      return gmm_fail(error, GMM_ERROR_READ, "has an axis longer than the limit of %d", G_MAXINT);
-  }
-  return TRUE;
-}
-
-static gboolean open_variable(const GmmInput *input, const char *name, GmmContent *content,
-                              GError **error) {
-  Mat73 *mat = content->state;
-  g_autoptr(GArray) entries = gmm_entries_new();
-  mat->file = Mat_Open(input->path, MAT_ACC_RDONLY);
-  if (!check_matio(mat->file != NULL, error) || !list_variables(mat->file, entries, error))
-    return FALSE;
-  const GmmEntry *entry = gmm_entries_choose(entries, name, content, error);
-  if (!entry)
-    return FALSE;
-  mat->variable = Mat_VarReadInfo(mat->file, entry->name);
-  if (!mat->variable)
-    return check_matio(FALSE, error);
-  return describe(mat->variable, content, error);
+  g_autoptr(GmmArray) starts = read_member(mat->variable, "jc", GMM_UINT32, error);
+  g_autoptr(GmmArray) rows = starts ? read_member(mat->variable, "ir", GMM_UINT32, error) : NULL;
+  g_autoptr(GmmArray) values =
+      rows ? read_member(mat->variable, "data", mat->description.type, error) : NULL;
+  return values && gmm_mat_add_sparse(fill, rows, starts, values, GMM_PART_WHOLE, error);
 }
 
 static gboolean open_mat73(const GmmInput *input, const char *name, GmmContent *content,
                            GError **error) {
   if (input->is_scratch) /* HDF5 resolves the path, which a file in memory does not have */
     return gmm_fail(error, GMM_ERROR_READ, "is MAT v7.3 inside gzip; unpack it with gunzip");
-  content->state = g_new0(Mat73, 1);
+  Mat73 *mat = content->state = g_new0(Mat73, 1);
   content->free_state = free_mat73;
-  enter_matio();
-  gboolean opened = open_variable(input, name, content, error);
-  leave_matio();
-  return opened;
+  G_GNUC_UNUSED g_auto(Session) session = enter();
+  g_autoptr(GArray) entries = gmm_entries_new();
+  Listing listing = {entries, NULL};
+  mat->file = H5Fopen(input->path, H5F_ACC_RDONLY, H5P_DEFAULT);
+  if (mat->file < 0 ||
+      H5Literate(mat->file, H5_INDEX_NAME, H5_ITER_INC, NULL, list_variable, &listing) < 0) {
+    if (!listing.error)
+      fail_hdf5(&listing.error);
+    g_propagate_error(error, listing.error);
+    return FALSE;
+  }
+  const GmmEntry *entry = gmm_entries_choose(entries, name, content, error);
+  if (!entry)
+    return FALSE;
+  mat->variable = H5Oopen(mat->file, entry->name, H5P_DEFAULT);
+  if (mat->variable < 0)
+    return fail_hdf5(error);
+  mat->description = describe(mat->variable);
+  gboolean sparse = mat->description.class == MAT_SPARSE;
+  content->type = mat->description.type;
+  content->shape = mat->description.shape;
+  content->from_matlab = TRUE;
+  content->column_major = !sparse;
+  content->fill = sparse ? fill_sparse : fill_dense;
+  return TRUE;
 }
 
 static gboolean recognise(const GmmHead *head) {
   gboolean swapped;
-  return gmm_mat_version(head, &swapped) == MAT_FT_MAT73;
+  return gmm_mat_version(head, &swapped) == MAT_VERSION_73;
 }
 
 const GmmFormat gmm_format_mat73 = {recognise, open_mat73, NULL, NULL};

@@ -25,4 +25,4 @@ format_sources = files(
   'text-values.c',
   'unpack.c',
 )
-format_deps = [dependency('cfitsio'), dependency('libzip'), dependency('matio'), dependency('zlib')]
+format_deps = [dependency('cfitsio'), dependency('libzip'), dependency('hdf5', language: 'c'), dependency('zlib')]

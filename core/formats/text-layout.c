@@ -161,8 +161,8 @@ static Census take_census(GmmRow row) {
     if (gmm_span_parse(cell.text, &number)) {
       census.numbers++;
       census.starts_with_number |= census.cells == 0;
-    } else if (gmm_span_is_missing(cell.text) && !gmm_span_is(cell.text, "-")) {
-      census.missing++; /* a dash is as often the unit of a pure number */
+    } else if (gmm_span_is_missing(cell.text)) {
+      census.missing += !gmm_span_is(cell.text, "-"); /* which may be a pure number's unit */
     } else {
       census.words += is_wordy(cell.text);
     }
@@ -184,7 +184,7 @@ GmmLineKind gmm_layout_classify(const GmmLayout *layout, GmmSpan line) {
     if (gmm_row_counts_up(row, 0) || gmm_row_counts_up(row, 1))
       return GMM_LINE_NUMBERED_HEADER;
   }
-  if (census.words == 0)
+  if (census.words == 0 || (full && layout->labelled && take_census(row).words == 0))
     return GMM_LINE_ROW;
   if (full && census.cells == 1) /* "1.5mm" is a mistyped value, and "2024 results" a title */
     return gmm_span_is_name(corner.text) || !has_digit(corner.text) || holds(corner.text, ' ')

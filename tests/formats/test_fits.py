@@ -1,11 +1,13 @@
 """FITS files, written by astropy."""
 
 import gzip
+import io
 
 import numpy as np
 import pytest
 from astropy.io import fits
 from reading import M, assert_same, attempt, read, refusal
+from saving import saved
 
 INTEGERS = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
 
@@ -87,9 +89,18 @@ def test_floats_compressed_without_loss_keep_nan_and_infinity(tmp_path):
 
 
 def test_quantised_floats_are_what_astropy_reads(tmp_path):
-    values = np.random.default_rng(2).normal(size=(2, 3, 20, 30)).astype("float32")
+    values = np.random.default_rng(2).normal(size=(3, 20, 30)).astype("float32")
     path = write(tmp_path / "a.fz", fits.PrimaryHDU(), fits.CompImageHDU(values, quantize_method=1))
     assert_same(read(path), fits.getdata(path))
+
+
+def test_compressed_tiles_of_four_axes(tmp_path):
+    values = np.arange(120, dtype="int16").reshape(6, 4, 5)
+    content = saved(fits.HDUList([fits.PrimaryHDU(), fits.CompImageHDU(values)]).writeto)
+    with fits.open(io.BytesIO(content), disable_image_compression=True) as hdus:
+        hdus[1].header.update(ZNAXIS=4, ZNAXIS3=3, ZNAXIS4=2, ZTILE4=1)  # astropy stops at three
+        hdus.writeto(tmp_path / "a.fz")
+    assert_same(read(tmp_path / "a.fz"), values.reshape(2, 3, 4, 5))
 
 
 def test_gzip_in_several_members(tmp_path):

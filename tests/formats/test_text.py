@@ -103,6 +103,8 @@ MISTAKES = [
     ("1,2,x\n4,5,6\n", 'line 1, column 3: "x" is not a number'),
     ("x,2,3\n4,5,6\n", 'line 1, column 1: "x" is not a number'),
     ("a,x,3\nb,5,6\n", 'line 1, column 2: "x" is not a number'),
+    ("-,-\n1,2\n", 'line 1, column 1: "-" is not a number'),
+    ("a,-,-\nb,1,2\n", 'line 1, column 2: "-" is not a number'),
     ("NA,NA\n1,2\n", 'line 1, column 1: "NA" is not a number'),
     ("1,2\n#N/A,4\n", 'line 2, column 1: "#N/A" is not a number'),
     ("1,2\n####,4\n", 'line 2, column 1: "####" is not a number'),
