@@ -186,14 +186,13 @@ GmmLineKind gmm_layout_classify(const GmmLayout *layout, GmmSpan line) {
   }
   if (census.words == 0 || (full && layout->labelled && take_census(row).words == 0))
     return GMM_LINE_ROW;
-  if (full && census.cells == 1) /* "1.5mm" is a mistyped value, and "2024 results" a title */
-    return gmm_span_is_name(corner.text) || !has_digit(corner.text) || holds(corner.text, ' ')
-               ? GMM_LINE_HEADER
-               : GMM_LINE_ROW;
+  if (full && census.cells == 1) /* "1.5mm" is a mistyped value */
+    return gmm_span_is_name(corner.text) || !has_digit(corner.text) ? GMM_LINE_HEADER
+                                                                    : GMM_LINE_ROW;
   if (!full && values == 0 && census.cells > layout->cells)
     return GMM_LINE_WIDE_HEADER;
   if (!full)
-    return 2 * values > census.cells ? GMM_LINE_ROW : GMM_LINE_TITLE;
+    return 2 * values + census.starts_with_number > census.cells ? GMM_LINE_ROW : GMM_LINE_TITLE;
   gboolean like_a_row = census.starts_with_number || 2 * values >= census.cells - layout->labelled;
   return like_a_row ? GMM_LINE_ROW : GMM_LINE_HEADER;
 }

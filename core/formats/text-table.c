@@ -106,7 +106,9 @@ static inline gboolean take_plain_cell(Table *table, GmmRow *row, double *value)
     at++;
   if (end - at > 1 && at[0] == '0' && (guint8)(at[1] - '0') < 10)
     return FALSE;
-  at = gmm_scan_real(at, end, table->point_is_certain ? table->point : NO_POINT, value);
+  /* Between commas, only a number in quotes can have a decimal comma. */
+  gboolean has_point = table->point_is_certain && table->point != row->separator;
+  at = gmm_scan_real(at, end, has_point ? table->point : NO_POINT, value);
   if (!at || (at < end && *at != row->separator))
     return FALSE;
   if (at < end && *at++ == ' ') {

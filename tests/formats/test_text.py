@@ -109,6 +109,7 @@ MISTAKES = [
     ("1,2\n#N/A,4\n", 'line 2, column 1: "#N/A" is not a number'),
     ("1,2\n####,4\n", 'line 2, column 1: "####" is not a number'),
     ("1.5mm\n2\n", 'line 1, column 1: "1.5mm" is not a number'),
+    ("1.5 mm\n2\n", 'line 1, column 2: "mm" is not a number'),
     ("1 %,2 %\n3 %,4 %\n", 'line 1, column 1: "1 %" is not a number'),
     ("$1,2\n$3,4\n", 'line 1, column 1: "$1" is not a number'),
     ("1,(2)\n", "minus in front"),
