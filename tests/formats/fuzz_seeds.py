@@ -15,9 +15,6 @@ CUBE = np.arange(24, dtype="u1").reshape(2, 3, 4)
 SPARSE = [scipy.sparse.csc_matrix(array) for array in (M, M * 1j, M > 2)]
 
 
-
-
-
 def numpy_seeds():
     for array in [*DENSE, CUBE.T, M.astype(">f2"), np.array(1), np.array(["a"])]:
         yield saved(np.save, array)

@@ -53,7 +53,9 @@ def _parse(line, output, dtype):
     own_type, axes, order, from_matlab, _, _, remarks = rest.split("\t")
     shape = tuple(int(axis) for axis in axes.split("×"))
     values = np.fromfile(output, dtype or own_type, int(np.prod(shape)))
-    return Result("", values.reshape(shape, order=order), own_type, order, from_matlab == "1", remarks)
+    return Result(
+        "", values.reshape(shape, order=order), own_type, order, from_matlab == "1", remarks
+    )
 
 
 def attempt(location, *options, **keywords):

@@ -74,7 +74,18 @@ def _python(array):
     return f"a = np.array({text})\n".encode()
 
 
-REAL = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64"]
+REAL = [
+    "uint8",
+    "int8",
+    "uint16",
+    "int16",
+    "uint32",
+    "int32",
+    "uint64",
+    "int64",
+    "float32",
+    "float64",
+]
 NUMERIC = [*REAL, "complex64", "complex128"]
 DOUBLE = ["float64", "complex128"]
 
@@ -84,18 +95,30 @@ FORMATS = {
     "fits.gz": (lambda a: gzip.compress(_fits(a), 1), REAL, 5),
     "npy": (lambda a: saved(np.save, a), [*NUMERIC, "float16", "bool"], 5),
     "npy-fortran": (lambda a: saved(np.save, np.asfortranarray(a)), NUMERIC, 5),
-    "npy-big-endian": (lambda a: saved(np.save, a.astype(a.dtype.newbyteorder(">"))), [*NUMERIC, "float16"], 5),
+    "npy-big-endian": (
+        lambda a: saved(np.save, a.astype(a.dtype.newbyteorder(">"))),
+        [*NUMERIC, "float16"],
+        5,
+    ),
     "npz": (lambda a: saved(np.savez, a=a), NUMERIC, 5),
     "npz-deflated": (lambda a: saved(np.savez_compressed, a=np.asfortranarray(a)), NUMERIC, 5),
     "mat4": (lambda a: mat({"a": a}, format="4"), [*DOUBLE, "float32", "int16", "uint8"], 2),
     "mat4-sparse": (lambda a: mat({"a": scipy.sparse.csc_matrix(a)}, format="4"), DOUBLE, 2),
     "mat6": (lambda a: mat({"a": a}), [*NUMERIC, "bool"], 5),
     "mat7": (lambda a: mat({"a": a}, do_compression=True), [*NUMERIC, "bool"], 5),
-    "mat7-sparse": (lambda a: mat({"a": scipy.sparse.csc_matrix(a)}, do_compression=True), [*DOUBLE, "bool"], 2),
+    "mat7-sparse": (
+        lambda a: mat({"a": scipy.sparse.csc_matrix(a)}, do_compression=True),
+        [*DOUBLE, "bool"],
+        2,
+    ),
     "mat73": (lambda a: mat73({"a": a}, compression="gzip"), [*NUMERIC, "bool"], 5),
     "mat73-sparse": (lambda a: mat73({"a": scipy.sparse.csc_matrix(a)}), [*DOUBLE, "bool"], 2),
     "market": (lambda a: saved(scipy.io.mmwrite, a, precision=17), DOUBLE, 2),
-    "market-sparse": (lambda a: saved(scipy.io.mmwrite, scipy.sparse.coo_matrix(a), precision=17), DOUBLE, 2),
+    "market-sparse": (
+        lambda a: saved(scipy.io.mmwrite, scipy.sparse.coo_matrix(a), precision=17),
+        DOUBLE,
+        2,
+    ),
     "savetxt": (lambda a: saved(np.savetxt, a), DOUBLE, 2),
     "csv": (lambda a: saved(np.savetxt, a, delimiter=",", fmt="%.17g"), DOUBLE, 2),
     "octave": (octave, DOUBLE, 5),

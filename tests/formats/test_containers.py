@@ -46,7 +46,9 @@ def test_npy_versions(put, version):
 
 def test_npy_header_of_python_2(put):
     header = b"{'shape': (2L, 3L), u'descr': u'<f8', 'fortran_order': False}\n"
-    assert_same(read(put(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + M.tobytes())), M)
+    assert_same(
+        read(put(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + M.tobytes())), M
+    )
 
 
 def test_npy_of_no_axes_is_one_value(put):

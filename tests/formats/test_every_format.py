@@ -20,7 +20,9 @@ def random_array(generator, dtype, most_axes):
     rank = generator.integers(2, most_axes + 1)
     shape = generator.choice([1, 2, 3, 7, 17, 33] if rank < 4 else [2, 3, 5], rank)
     if np.dtype(dtype).kind in "iu":
-        return generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+        return generator.integers(
+            np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True
+        )
     values = generator.normal(size=(2, *shape)) * 10.0 ** generator.integers(-3, 4, shape)
     values *= generator.random(shape) < 0.8
     return (values[0] + 1j * values[1] if np.dtype(dtype).kind == "c" else values[0]).astype(dtype)
@@ -46,7 +48,9 @@ def test_random_arrays_come_back_exactly(tmp_path, name):
             assert result.order == "C" or (options == ("--as-stored",) and array.ndim == 2)
             assert_same(result.values, array)
     for dtype in ["float32", "float64", "complex64", "complex128"]:
-        for array, result in zip(arrays, attempt_all(paths, "--as-stored", dtype=dtype), strict=True):
+        for array, result in zip(
+            arrays, attempt_all(paths, "--as-stored", dtype=dtype), strict=True
+        ):
             if array.dtype.kind == "c" and "float" in dtype:
                 assert "holds complex values" in result.error
             else:
@@ -57,15 +61,21 @@ def test_random_arrays_come_back_exactly(tmp_path, name):
 @pytest.mark.parametrize("name", FORMATS)
 def test_matrix_gives_the_known_product_in_a_german_locale(tmp_path, german, name):
     (path,) = write_all(tmp_path, [FORMATS[name][0](M / 2)])
-    assert_same(2 * read(path, "--as-stored", dtype="float32", env=german) @ [1, 10, 100], [321, 654])
+    assert_same(
+        2 * read(path, "--as-stored", dtype="float32", env=german) @ [1, 10, 100], [321, 654]
+    )
 
 
-@pytest.mark.parametrize("name", ["fits", "npy-fortran", "npz-deflated", "mat4", "mat6", "mat73", "csv"])
+@pytest.mark.parametrize(
+    "name", ["fits", "npy-fortran", "npz-deflated", "mat4", "mat6", "mat73", "csv"]
+)
 def test_array_larger_than_the_staging_buffers(tmp_path, name):
     shape = (1031, 37, 59) if name == "mat73" else (1031, 521)
     array = np.arange(np.prod(shape), dtype=float).reshape(shape) % 1013
     array = array if name == "fits" else array + 1j * array[::-1]
-    (path,) = write_all(tmp_path, [mat73({"a": array}) if name == "mat73" else FORMATS[name][0](array)])
+    (path,) = write_all(
+        tmp_path, [mat73({"a": array}) if name == "mat73" else FORMATS[name][0](array)]
+    )
     assert np.array_equal(read(path, dtype="complex64"), array)
 
 
@@ -97,7 +107,13 @@ def test_table_cut_off_inside_a_row_is_an_error(tmp_path):
 
 def test_cut_off_after_the_chosen_array_is_an_error_too(tmp_path):
     hdus = saved(fits.HDUList([fits.PrimaryHDU(M), fits.ImageHDU(M)]).writeto)
-    cuts = [hdus[:5763], hdus[:6000], hdus[:8650], mat({"a": M, "b": 1})[:-3], mat({"a": M, "b": 1}, format="4")[:-3]]
+    cuts = [
+        hdus[:5763],
+        hdus[:6000],
+        hdus[:8650],
+        mat({"a": M, "b": 1})[:-3],
+        mat({"a": M, "b": 1}, format="4")[:-3],
+    ]
     for result in attempt_all(write_all(tmp_path, cuts)):
         assert "cut off" in result.error
 
@@ -106,7 +122,9 @@ def test_cut_off_after_the_chosen_array_is_an_error_too(tmp_path):
 def test_a_flipped_bit_never_changes_values_under_a_checksum(tmp_path, name):
     array = np.random.default_rng(3).normal(size=(4, 5))
     content = FORMATS[name][0](array)
-    flipped = [content[:i] + bytes([content[i] ^ 4]) + content[i + 1 :] for i in range(len(content))]
+    flipped = [
+        content[:i] + bytes([content[i] ^ 4]) + content[i + 1 :] for i in range(len(content))
+    ]
     for result in attempt_all(write_all(tmp_path, flipped)):
         if not result.error:
             assert_same(result.values, array)
@@ -121,7 +139,10 @@ def test_threads_read_whole_and_damaged_files_at_once(tmp_path):
 
 
 def npy_header(shape):
-    return saved(np.lib.format.write_array_header_1_0, {"descr": "<f8", "fortran_order": False, "shape": shape})
+    return saved(
+        np.lib.format.write_array_header_1_0,
+        {"descr": "<f8", "fortran_order": False, "shape": shape},
+    )
 
 
 def test_header_that_promises_too_much_is_refused_by_its_size(tmp_path):
@@ -156,7 +177,9 @@ def test_dense_form_over_the_limit_is_refused(tmp_path):
 def test_dense_form_over_the_hosts_memory_is_refused(tmp_path):
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") > 250e9:
         pytest.skip("this host has the memory for anything under the limit")
-    (path,) = write_all(tmp_path, [b"%%MatrixMarket matrix coordinate real general\n178000 178000 0\n"])
+    (path,) = write_all(
+        tmp_path, [b"%%MatrixMarket matrix coordinate real general\n178000 178000 0\n"]
+    )
     assert "of memory are needed" in refusal(path)
 
 

@@ -38,10 +38,20 @@ def test_unsigned_offset_is_applied(tmp_path):
     assert_same(read(path, dtype="float32") @ np.ones(3), [98303])
 
 
-@pytest.mark.parametrize(("bitpix", "stored", "own"), [(8, "u1", "f4"), (16, ">i2", "f4"), (32, ">i4", "f8"), (64, ">i8", "f8")])
+@pytest.mark.parametrize(
+    ("bitpix", "stored", "own"),
+    [(8, "u1", "f4"), (16, ">i2", "f4"), (32, ">i4", "f8"), (64, ">i8", "f8")],
+)
 def test_scale_zero_and_blank_in_any_locale(tmp_path, german, bitpix, stored, own):
     blank = 200 if bitpix == 8 else -7
-    cards = {"BITPIX": bitpix, "NAXIS": 1, "NAXIS1": 3, "BSCALE": 0.5, "BZERO": 1.25, "BLANK": blank}
+    cards = {
+        "BITPIX": bitpix,
+        "NAXIS": 1,
+        "NAXIS1": 3,
+        "BSCALE": 0.5,
+        "BZERO": 1.25,
+        "BLANK": blank,
+    }
     path = write_raw(tmp_path / "a.fits", cards, np.array([1, blank, 4], stored).tobytes())
     values = read(path, env=german)
     assert values.dtype == own
@@ -53,7 +63,13 @@ def test_default_is_the_first_image_of_two_axes_else_the_first_with_data(tmp_pat
     vector = fits.ImageHDU(np.arange(3.0), name="V")
     images = [fits.ImageHDU(M * version, name="CM", ver=version) for version in (1, 2)]
     path = write(tmp_path / "a.fits", fits.PrimaryHDU(), table, vector, *images)
-    for name, expected in {"": M, "[2]": [0, 1, 2], "[cm]": M, "[CM,2]": 2 * M, "[4]": 2 * M}.items():
+    for name, expected in {
+        "": M,
+        "[2]": [0, 1, 2],
+        "[cm]": M,
+        "[CM,2]": 2 * M,
+        "[4]": 2 * M,
+    }.items():
         assert_same(read(f"{path}{name}"), expected)
     assert "0 PRIMARY (empty), 1 T (a table), 2 V (3), 3 CM (2×3)" in refusal(f"{path}[X]")
     assert "holds no image" in refusal(f"{path}[T]")
@@ -62,7 +78,12 @@ def test_default_is_the_first_image_of_two_axes_else_the_first_with_data(tmp_pat
 
 @pytest.mark.parametrize(
     ("shape", "expected"),
-    [((1, 1, 2, 3), (2, 3)), ((1, 2, 3), (1, 2, 3)), ((1, 1, 1, 6), (1, 6)), ((1, 2, 1, 3), (2, 1, 3))],
+    [
+        ((1, 1, 2, 3), (2, 3)),
+        ((1, 2, 3), (1, 2, 3)),
+        ((1, 1, 1, 6), (1, 6)),
+        ((1, 2, 1, 3), (2, 1, 3)),
+    ],
 )
 def test_only_four_or_more_axes_lose_their_leading_ones(tmp_path, shape, expected):
     path = write(tmp_path / "a.fits", fits.PrimaryHDU(M.reshape(shape)))
@@ -73,13 +94,17 @@ def test_only_four_or_more_axes_lose_their_leading_ones(tmp_path, shape, expecte
 @pytest.mark.parametrize(("dtype", "shape"), [("int16", (700, 500)), ("int32", (3, 20, 30))])
 def test_compressed_tiles(tmp_path, method, dtype, shape):
     values = np.random.default_rng(1).integers(0, 100, shape).astype(dtype)
-    path = write(tmp_path / "a.fz", fits.PrimaryHDU(), fits.CompImageHDU(values, compression_type=method))
+    path = write(
+        tmp_path / "a.fz", fits.PrimaryHDU(), fits.CompImageHDU(values, compression_type=method)
+    )
     assert_same(read(path, "--step", "777"), values)
 
 
 def test_compressed_unsigned_integers(tmp_path):
     values = np.array([[0, 40000, 65535]], "uint16")
-    assert_same(read(write(tmp_path / "a.fz", fits.PrimaryHDU(), fits.CompImageHDU(values.copy()))), values)
+    assert_same(
+        read(write(tmp_path / "a.fz", fits.PrimaryHDU(), fits.CompImageHDU(values.copy()))), values
+    )
 
 
 def test_floats_compressed_without_loss_keep_nan_and_infinity(tmp_path):
@@ -106,17 +131,24 @@ def test_compressed_tiles_of_four_axes(tmp_path):
 def test_gzip_in_several_members(tmp_path):
     values = np.arange(300_000.0).reshape(600, 500)
     content = write(tmp_path / "a.fits", fits.PrimaryHDU(), fits.ImageHDU(values)).read_bytes()
-    (tmp_path / "a.gz").write_bytes(gzip.compress(content[:4000]) + gzip.compress(content[4000:], 1))
+    (tmp_path / "a.gz").write_bytes(
+        gzip.compress(content[:4000]) + gzip.compress(content[4000:], 1)
+    )
     assert_same(read(tmp_path / "a.gz"), values)
 
 
 @pytest.mark.parametrize("extra", [0, 5, 2880 - 48, 10_000])
 def test_recording_opens_without_padding_and_with_a_partial_frame_after_it(tmp_path, extra):
     cards = {"BITPIX": -64, "NAXIS": 2, "NAXIS1": 3, "NAXIS2": 2}
-    assert_same(read(write_raw(tmp_path / "a.fits", cards, M.astype(">f8").tobytes() + b"\x41" * extra)), M)
+    assert_same(
+        read(write_raw(tmp_path / "a.fits", cards, M.astype(">f8").tobytes() + b"\x41" * extra)), M
+    )
 
 
-@pytest.mark.parametrize("name", ["~t.fits", " a.fits", "a.fits[1]", "a+1", "-", "!a.fits", "a(b).fits", "mem:", "é 中.fits"])
+@pytest.mark.parametrize(
+    "name",
+    ["~t.fits", " a.fits", "a.fits[1]", "a+1", "-", "!a.fits", "a(b).fits", "mem:", "é 中.fits"],
+)
 def test_a_name_is_only_ever_a_local_file(tmp_path, name):
     write(tmp_path / "a.fits", fits.PrimaryHDU(2 * M), fits.ImageHDU(3 * M))
     write(tmp_path / "new", fits.PrimaryHDU(M)).rename(tmp_path / name)
@@ -129,6 +161,20 @@ def test_a_missing_file_is_not_replaced_by_its_gzip(tmp_path):
     assert "not a URL" in attempt(f"file://{tmp_path}/a.fits.gz").error
 
 
-@pytest.mark.parametrize("cards", [{"BITPIX": 12}, {"NAXIS1": -3}, {"NAXIS": 2}, {"BSCALE": "x"}, {"NAXIS1": 2**62}, {"NAXIS1": 0}])
+@pytest.mark.parametrize(
+    "cards",
+    [
+        {"BITPIX": 12},
+        {"NAXIS1": -3},
+        {"NAXIS": 2},
+        {"BSCALE": "x"},
+        {"NAXIS1": 2**62},
+        {"NAXIS1": 0},
+    ],
+)
 def test_bad_header_is_refused(tmp_path, cards):
-    assert refusal(write_raw(tmp_path / "a.fits", {"BITPIX": 32, "NAXIS": 1, "NAXIS1": 3, **cards}, bytes(2880)))
+    assert refusal(
+        write_raw(
+            tmp_path / "a.fits", {"BITPIX": 32, "NAXIS": 1, "NAXIS1": 3, **cards}, bytes(2880)
+        )
+    )

@@ -13,7 +13,13 @@ def printed(launch, tmp_path):
         np.save(tmp_path / "a.npy", array)
         launch(
             *["matrixsrc", f"location={tmp_path / 'a.npy'}", f"split={split}", "!"],
-            *["matrixprint", f"style={style}", "label=my 2 modes", "digits=17", f"max-elements={most}"],
+            *[
+                "matrixprint",
+                f"style={style}",
+                "label=my 2 modes",
+                "digits=17",
+                f"max-elements={most}",
+            ],
             *[f"location={tmp_path / 'a.txt'}", "!", "fakesink"],
         )
         return tmp_path / "a.txt"
@@ -50,7 +56,10 @@ def test_several_vectors_are_rows(printed, style):
 @pytest.mark.parametrize("shape", [(2, 3, 4), (2, 3, 4, 5)])
 def test_more_axes_are_kept_except_by_the_plain_style(printed, style, split, shape):
     array = sample(*shape)
-    assert_same(read(printed(array, style, split)), array.reshape(-1, shape[-1]) if style == "plain" else array)
+    assert_same(
+        read(printed(array, style, split)),
+        array.reshape(-1, shape[-1]) if style == "plain" else array,
+    )
 
 
 @pytest.mark.parametrize("style", STYLES)

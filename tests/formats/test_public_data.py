@@ -10,7 +10,9 @@ MANIFEST = DATA / "MANIFEST.tsv"
 if not MANIFEST.exists():
     pytest.skip(f"no public data in {DATA}", allow_module_level=True)
 
-ROWS = list(csv.DictReader(MANIFEST.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE))
+ROWS = list(
+    csv.DictReader(MANIFEST.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
+)
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
@@ -27,7 +29,9 @@ def test_file_matches_the_manifest(row):
     expected = [float(row[key]) for key in ("sum", "weighted", "weighted_imag")]
     assert sums == pytest.approx(expected, rel=0, abs=1e-12 * (abs(values) @ weights))
     own = read(location, "--step", "1000")
-    np.testing.assert_array_equal(own, (result.values if own.dtype.kind == "c" else result.values.real).astype(own.dtype))
+    np.testing.assert_array_equal(
+        own, (result.values if own.dtype.kind == "c" else result.values.real).astype(own.dtype)
+    )
 
 
 def test_undefined_pixel_of_a_compressed_image_is_nan():

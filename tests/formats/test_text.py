@@ -55,19 +55,34 @@ def test_spelling_reads_like_a_clean_file(put, text):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1"])
 def test_encodings(put, encoding):
-    content = "Größe\tb\tc\r\n1\t2\t3\r\n4\t5\t6\r\n".encode(encoding) if encoding == "latin-1" else "Steuermatrix für 2\r\n1\t2\t3\r\n4\t5\t6\r\n".encode(encoding)
+    content = (
+        "Größe\tb\tc\r\n1\t2\t3\r\n4\t5\t6\r\n".encode(encoding)
+        if encoding == "latin-1"
+        else "Steuermatrix für 2\r\n1\t2\t3\r\n4\t5\t6\r\n".encode(encoding)
+    )
     assert_same(read(put(content)), M)
     assert_same(read(put(gzip.compress(content))), M)
 
 
 def test_locale_changes_nothing(put, german):
     assert_same(read(put("1,2,3\n0.5,0.25,0.125\n"), env=german) @ [1, 10, 100], [321, 15.5])
-    assert_same(read(put("0.1234567890123456789012 1e-300\n"), env=german), [[0.1234567890123456789012, 1e-300]])
+    assert_same(
+        read(put("0.1234567890123456789012 1e-300\n"), env=german),
+        [[0.1234567890123456789012, 1e-300]],
+    )
 
 
 @pytest.mark.parametrize(
     "text",
-    ["(1+2j)  (3+-4j)", "1+2i,3-4i", "1.0 + 2.0im\t3.0 - 4.0im", "1 + 2i   3 − 4i", "1,0+2,0i;3-4i", "[1+2i 3-4i;]", "[[1. +2.j 3. -4.j]]"],
+    [
+        "(1+2j)  (3+-4j)",
+        "1+2i,3-4i",
+        "1.0 + 2.0im\t3.0 - 4.0im",
+        "1 + 2i   3 − 4i",
+        "1,0+2,0i;3-4i",
+        "[1+2i 3-4i;]",
+        "[[1. +2.j 3. -4.j]]",
+    ],
 )
 def test_complex_spellings(put, text):
     assert_same(read(put(text)) @ [1, 1j], [5 + 5j])
@@ -184,8 +199,14 @@ def test_market_symmetries(put, symmetry, form):
 
 
 def test_market_pattern_and_repeated_entries(put):
-    assert_same(read(put("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n")), [[0, 1], [1, 0]])
-    assert_same(read(put("%%MatrixMarket matrix coordinate integer general\n1 2 2\n1 2 3\n1 2 4\n")), [[0, 7]])
+    assert_same(
+        read(put("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n")),
+        [[0, 1], [1, 0]],
+    )
+    assert_same(
+        read(put("%%MatrixMarket matrix coordinate integer general\n1 2 2\n1 2 3\n1 2 4\n")),
+        [[0, 7]],
+    )
 
 
 OCTAVE = """# Created by Octave 7.3.0
