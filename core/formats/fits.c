@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define EXTENSION "XTENSION="
+#define CARD_BYTES 80
 #define MAX_LISTED 12
 #define MAX_TILED_AXES 6
 
@@ -141,15 +142,34 @@ static gboolean extension_follows(const GmmInput *input, const Hdu *hdu) {
          memcmp(start, EXTENSION, length) == 0;
 }
 
+/* CFITSIO divides by the sizes of tiles and of Rice blocks as soon as it comes to their header. */
+static gboolean check_divisors(const GmmInput *input, guint64 offset, GError **error) {
+  char card[CARD_BYTES + 1] = "";
+  gboolean is_rice = FALSE;
+  gboolean no_block = FALSE;
+  for (; !g_str_has_prefix(card, "END "); offset += CARD_BYTES) {
+    if (!gmm_input_read(input, offset, CARD_BYTES, card, error))
+      return FALSE;
+    const char *equals = strchr(card, '=');
+    gboolean is_zero = equals && g_ascii_strtoll(equals + 1, NULL, 10) == 0;
+    is_rice |= g_str_has_prefix(card, "ZCMPTYPE") && strstr(card, "RICE");
+    no_block |= is_zero && g_str_has_prefix(card, "ZVAL1 ");
+    if ((is_rice && no_block) || (is_zero && g_str_has_prefix(card, "ZTILE")))
+      return gmm_fail(error, GMM_ERROR_READ, "is not valid FITS: its tiles have a size of 0");
+  }
+  return TRUE;
+}
+
 /* Lists every HDU, so that a file is refused wherever it is cut off. The last one that is listed
  * may be the one that is not whole. */
 static gboolean list_hdus(const GmmInput *input, fitsfile **file, GArray *hdus, GError **error) {
   int status = 0;
   if (fits_open_diskfile(file, input->path, READONLY, &status) != 0)
     return gmm_input_require(input, 0, 2880, error) && fail_status(status, error);
-  Hdu hdu;
+  Hdu hdu = {0};
   do {
-    if (!describe_hdu(*file, (int)hdus->len, &hdu, error))
+    if ((hdus->len > 0 && !check_divisors(input, hdu.end, error)) ||
+        !describe_hdu(*file, (int)hdus->len, &hdu, error))
       return FALSE;
     g_array_append_val(hdus, hdu);
     if (!gmm_input_require(input, hdu.data_start, data_length(&hdu), error))

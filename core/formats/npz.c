@@ -103,10 +103,10 @@ static gboolean fill_from_entry(gpointer state, GmmFill *fill, GError **error) {
   const GmmNpyHeader *header = &npz->header;
   gsize count = gmm_shape_count(&header->shape);
   gsize size = gmm_type_size(header->type);
-  g_autofree char *staging = g_malloc(MAX(MIN(count, GMM_FILL_RUN) * size, GMM_NPY_MAX_HEADER));
   g_autoptr(zip_file_t) file = zip_fopen_index(npz->archive, npz->index, 0);
   if (!file)
     return fail_zip(zip_get_error(npz->archive), error);
+  g_autofree char *staging = g_malloc_n(MAX(MIN(count, GMM_FILL_RUN), GMM_NPY_MAX_HEADER), size);
   if (!read_exactly(file, staging, header->length, error))
     return FALSE;
   for (gsize first = 0; first < count; first += GMM_FILL_RUN) {

@@ -71,11 +71,12 @@ GmmReader *gmm_reader_open(const char *location, GError **error) {
     gmm_set_error(error, GMM_ERROR_NOT_FOUND, "the file's name is empty");
     return NULL;
   }
-  g_autoptr(GmmReader) reader = g_new0(GmmReader, 1);
+  GmmReader *reader = g_new0(GmmReader, 1);
   reader->location = g_filename_display_name(location);
   if (open_content(reader, location, error))
-    return g_steal_pointer(&reader);
+    return reader;
   name_the_file(reader, error);
+  gmm_reader_close(reader);
   return NULL;
 }
 

@@ -121,7 +121,7 @@ static gboolean grow(GmmLines *lines) {
 
 static gboolean refill(GmmLines *lines) {
   gsize kept = lines->filled - lines->used;
-  if (kept == lines->capacity && !grow(lines))
+  if ((!lines->buffer || kept == lines->capacity) && !grow(lines))
     return FALSE;
   memmove(lines->buffer, lines->buffer + lines->used, kept);
   gsize length = MIN(lines->capacity - kept, lines->input->size - lines->offset);

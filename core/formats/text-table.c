@@ -14,6 +14,7 @@ typedef struct {
   GmmLineKind header;
   gsize rows, lines_skipped;
   gsize empty_line; /* of only separators, below a row */
+  gsize gap_line;   /* the first row below blank lines or comments that are below a row */
   gsize next_label; /* under a numbered header */
   gboolean first_row_counts_up;
 
@@ -216,7 +217,9 @@ static gboolean apply_header(Table *table, GmmRow row, GError **error) {
 static gboolean read_lines(Table *table, GError **error) {
   GmmLines *lines = table->lines;
   GmmEnding ending = {0};
-  while (gmm_lines_next_content(lines)) {
+  for (gsize previous = 0; gmm_lines_next_content(lines); previous = lines->number) {
+    if (table->rows > 0 && table->gap_line == 0 && lines->number > previous + 1)
+      table->gap_line = lines->number;
     if (table->rows == 0 && skip_above(table))
       continue;
     GmmRow row = gmm_row_new(lines->line, table->layout.separator, table->layout.indented);
@@ -250,6 +253,9 @@ static void remark_on(const Table *table) {
                        table->lines_skipped - MAX_LINES_QUOTED);
   if (table->layout.labelled)
     gmm_content_remark(table->content, "skipped the first column as labels");
+  if (table->gap_line)
+    gmm_content_remark(table->content, "joined the rows above and below the gap before line %zu",
+                       table->gap_line);
   if (table->empty_line)
     gmm_content_remark(table->content, "skipped empty rows from line %zu", table->empty_line);
   if (table->point == ',')

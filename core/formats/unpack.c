@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #define RUN_BYTES ((gsize)256 << 10)
+#define TEXT_RUN_BYTES 8192
 #define LONGEST_STEP ((guint64)64 << 20)
 
 /* Refuses a file by the headers inflated so far, rather than after filling the memory with it. */
@@ -57,15 +58,15 @@ static const char *wide_encoding(const GmmHead *head) {
 
 static gboolean convert_text(GIConv converter, const GmmInput *wide, GmmInput *narrow,
                              GError **error) {
-  g_autofree char *run = g_malloc(RUN_BYTES);
-  g_autofree char *converted = g_malloc(2 * RUN_BYTES);
+  char run[TEXT_RUN_BYTES];
+  char converted[2 * TEXT_RUN_BYTES];
   for (guint64 offset = 0; offset < wide->size;) {
-    gsize left = MIN(RUN_BYTES, wide->size - offset);
+    gsize left = MIN(sizeof run, wide->size - offset);
     if (!gmm_input_read(wide, offset, left, run, error))
       return FALSE;
     char *from = run;
     char *to = converted;
-    gsize room = 2 * RUN_BYTES;
+    gsize room = sizeof converted;
     /* A character that this run splits starts the next. */
     if (g_iconv(converter, &from, &left, &to, &room) == (gsize)-1 && from == run)
       return gmm_fail(error, GMM_ERROR_READ, "is %s; save it again as UTF-8",

@@ -82,12 +82,12 @@ static gpointer digest_all(gpointer locations) {
 }
 
 static void compare_threads(char **locations) {
-  g_autofree GThread **running = g_new(GThread *, threads);
+  g_autoptr(GPtrArray) running = g_ptr_array_new();
   for (int i = 0; i < threads; i++)
-    running[i] = g_thread_new("reader", digest_all, locations);
+    g_ptr_array_add(running, g_thread_new("reader", digest_all, locations));
   gpointer expected = digest_all(locations);
-  for (int i = 0; i < threads; i++)
-    g_assert_true(g_thread_join(running[i]) == expected);
+  for (guint i = 0; i < running->len; i++)
+    g_assert_true(g_thread_join(running->pdata[i]) == expected);
 }
 
 static gboolean dump(const char *location, FILE *output) {

@@ -210,7 +210,7 @@ FOREIGN = {
     "zip archive without NumPy arrays": saved(zipped, "a.csv"),
     "plain HDF5": saved(plain_hdf5),
     "pickle, which is never loaded": pickle.dumps(M),
-    "Git LFS pointer, not the data; run git lfs pull": b"version https://git-lfs.github.com/spec/v1\nsize 12\n",
+    "run git lfs pull": b"version https://git-lfs.github.com/spec/v1\nsize 12\n",
     "web page": b"<!DOCTYPE html>\n<html>",
     "colour codes": b"\x1b[32m%%MatrixMarket matrix coordinate real general\x1b[0m\n1 1 1\n1 1 5\n",
     "binary data in no known format": M.tobytes(),

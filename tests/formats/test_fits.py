@@ -128,6 +128,13 @@ def test_compressed_tiles_of_four_axes(tmp_path):
     assert_same(read(tmp_path / "a.fz"), values.reshape(2, 3, 4, 5))
 
 
+@pytest.mark.parametrize("keyword", [b"ZTILE1  ", b"ZTILE2  ", b"ZVAL1   "])
+def test_tile_size_of_zero_is_refused(put, keyword):
+    content = saved(fits.HDUList([fits.PrimaryHDU(), fits.CompImageHDU(M.astype("i2"))]).writeto)
+    value = content.index(keyword) + 10
+    assert "size of 0" in refusal(put(content[:value] + b"0".rjust(20) + content[value + 20 :]))
+
+
 def test_gzip_in_several_members(tmp_path):
     values = np.arange(300_000.0).reshape(600, 500)
     content = write(tmp_path / "a.fits", fits.PrimaryHDU(), fits.ImageHDU(values)).read_bytes()

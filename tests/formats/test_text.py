@@ -44,7 +44,7 @@ SPELLINGS_OF_M = {
     "numpy-repr": repr(M.astype("float32")),
     "numpy-print": str(M),
     "json": "[\n  [1, 2, 3],\n  [\n4,\n5,\n6]\n]\n",
-    "market-under-a-comment": "% note\n%%matrixmarket MATRIX array integer general\n2 3\n1\n4\n2\n5\n3\n6",
+    "market-comment": "% a\n%%matrixmarket MATRIX array integer general\n2 3\n1\n4\n2\n5\n3\n6",
 }
 
 
@@ -167,6 +167,7 @@ def test_what_was_skipped_is_remarked(put):
         'skipped line 1, "name;x;y", as a title or header; skipped the first column as labels; '
         "read commas as decimal marks"
     )
+    assert "gap before line 3" in attempt(put("1 2\n\n3 4\n")).remarks
     assert attempt(put("# note\n1 2\n")).remarks == ""
 
 
