@@ -6,6 +6,7 @@ endif
 test_env = environment({
   'GST_PLUGIN_PATH': plugin_dir,
   'GST_REGISTRY': meson.current_build_dir() / 'registry.bin',
+  'G_SLICE': 'always-malloc',
   'GMM_BUILD_DIR': meson.project_build_root(),
 })
 

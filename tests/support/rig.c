@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#define PATIENCE (30 * G_TIME_SPAN_SECOND)
+#define PATIENCE (10 * G_TIME_SPAN_SECOND)
 #define TOLERANCE 1e-6
 
 GmmRig *gmm_rig_new(const char *format, ...) {
@@ -12,7 +12,8 @@ GmmRig *gmm_rig_new(const char *format, ...) {
   g_autofree char *description = g_strdup_vprintf(format, arguments);
   va_end(arguments);
   g_autoptr(GError) error = NULL;
-  GstElement *element = gst_parse_launch(description, &error);
+  GstElement *element = gst_parse_bin_from_description_full(
+      description, TRUE, NULL, GST_PARSE_FLAG_NO_SINGLE_ELEMENT_BINS, &error);
   if (error)
     g_error("%s: %s", description, error->message);
   GmmRig *rig = g_new0(GmmRig, 1);
@@ -121,8 +122,14 @@ gboolean gmm_rig_start(GmmRig *rig) {
 }
 
 void gmm_rig_stop(GmmRig *rig) {
-  if (rig->harness)
-    gst_element_set_state(rig->element, GST_STATE_READY);
+  if (!rig->harness)
+    return;
+  gst_element_set_state(rig->element, GST_STATE_READY);
+  /* Messages on the bus keep the harness's pads alive, and so linked. */
+  g_autoptr(GstPad) sink = gst_pad_get_peer(rig->harness->srcpad);
+  g_autoptr(GstPad) source = gst_pad_get_peer(rig->harness->sinkpad);
+  gst_pad_unlink(rig->harness->srcpad, sink);
+  gst_pad_unlink(source, rig->harness->sinkpad);
   g_clear_pointer(&rig->harness, gst_harness_teardown);
 }
 
@@ -336,7 +343,9 @@ gboolean gmm_rig_expect_refusal(GmmRig *rig, const char *phrases) {
 
 static gboolean read_stat(GmmRig *rig, const char *field, GValue *value) {
   g_autoptr(GstStructure) stats = NULL;
-  g_object_get(rig->element, "stats", &stats, NULL);
+  GstElement *reporter =
+      GST_IS_BIN(rig->element) ? GST_BIN_CHILDREN(rig->element)->data : rig->element;
+  g_object_get(reporter, "stats", &stats, NULL);
   const GValue *stored = gst_structure_get_value(stats, field);
   return gmm_expect(stored && g_value_transform(stored, value), "stats has no %s", field);
 }

@@ -22,7 +22,7 @@ typedef struct {
   const GmmTestFormat *input;
 } GmmRig;
 
-/* From one element in gst-launch's syntax. */
+/* From gst-launch's syntax. Several elements in a row become a bin, with the `stats` of one. */
 GmmRig *gmm_rig_new(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* An error or a warning that the case has not asked for fails it. */

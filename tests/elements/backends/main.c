@@ -3,5 +3,11 @@
 int main(int argc, char **argv) {
   gmm_test_init(&argc, &argv);
   gmm_add_product_tests();
+  gmm_add_solve_tests();
+  gmm_add_stream_tests();
+  gmm_add_device_memory_tests();
+  gmm_add_slot_tests();
+  gmm_add_allocation_tests();
+  gmm_add_lifetime_tests();
   return g_test_run();
 }

@@ -3,7 +3,16 @@
 
 #include "tests/support/trial.h"
 
+void gmm_add_allocation_tests(void);
+void gmm_add_device_memory_tests(void);
+void gmm_add_lifetime_tests(void);
 void gmm_add_product_tests(void);
+void gmm_add_slot_tests(void);
+void gmm_add_solve_tests(void);
+void gmm_add_stream_tests(void);
+
+/* It takes 1 10 100 to 321 654. */
+#define GMM_SMALL_MATRIX "matrix=<<1,2,3>,<4,5,6>>"
 
 #define GMM_RUN_TRIALS(backend, trials)                                                            \
   for (gsize trial_index = 0; trial_index < G_N_ELEMENTS(trials); trial_index++)                   \

@@ -1,0 +1,209 @@
+/* Input that an application has in device memory. */
+#include "tests/elements/backends/suite.h"
+
+#include "include/gst/gpumatmul/devicememory.h"
+#include "tests/support/cuda.h"
+
+#include <gst/video/video.h>
+#include <string.h>
+
+static void run_from_device(const GmmTestBackend *backend, GmmTrial trial) {
+  trial.move = trial.move ? trial.move : gmm_test_to_device;
+  gmm_trial_run(backend, &trial);
+  gmm_check(gmm_test_device_buffers() == 0, "%d buffers were kept", gmm_test_device_buffers());
+}
+
+/* Rows of 7 pixels are padded. */
+static void test_every_format(const GmmTestBackend *backend) {
+  for (gsize i = 0; i < GMM_TEST_FORMATS; i++) {
+    const GmmTestFormat *format = &gmm_test_formats[i];
+    run_from_device(backend, (GmmTrial){.rows = 11,
+                                        .columns = 7 * 43,
+                                        .input = format->name,
+                                        .height = format->medium == GMM_TEST_VIDEO ? 43 : 1,
+                                        .frames = format->medium == GMM_TEST_AUDIO ? 5 : 1,
+                                        .precision = i % 3 == 1 ? "double" : "single",
+                                        .buffers = 2});
+  }
+}
+
+static GstBuffer *every_third_stays_on_the_host(GstBuffer *buffer) {
+  static guint count;
+  return ++count % 3 == 0 ? buffer : gmm_test_to_device(buffer);
+}
+
+static void test_with_other_settings(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 9, .columns = 21, .input = "int16", .iq = TRUE},
+      {.rows = 9, .columns = 21, .input = "int16", .iq = TRUE, .matrix = "complex64"},
+      {.rows = 9, .columns = 21, .iq = TRUE, .matrix = "complex64", .frames = 3},
+      {.rows = 9, .columns = 21, .input = "GRAY8", .height = 3, .iq = TRUE, .batch = 2},
+      {.rows = 9, .columns = 21, .input = "GRAY16_BE", .height = 3, .matrix = "complex64"},
+      {.rows = 9, .columns = 21, .input = "complex128", .matrix = "complex64", .frames = 4},
+      {.rows = 9, .columns = 21, .input = "complex64", .frames = 4, .precision = "double"},
+      {.rows = 9, .columns = 21, .batch = 11, .beta = 0.5},
+      {.rows = 9, .columns = 21, .input = "uint16", .limit_rows = 3},
+      {.rows = 9, .columns = 3, .input = "S16LE", .frames = 4099, .buffers = 2},
+      {.rows = 9, .columns = 21, .move = every_third_stays_on_the_host},
+      /* More changes of kind than a batch has jobs. */
+      {.rows = 9,
+       .columns = 21,
+       .input = "uint8",
+       .batch = 60,
+       .buffers = 70,
+       .move = every_third_stays_on_the_host},
+      {.rows = 67, .triangle = "lower"},
+      {.rows = 67, .triangle = "upper", .input = "int32", .matrix = "complex64"},
+      {.rows = 67, .triangle = "lower", .input = "complex64", .batch = 2},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(trials); i++)
+    run_from_device(backend, trials[i]);
+}
+
+static GmmRig *start(const char *description, const char *backend) {
+  GmmRig *rig = gmm_rig_new("%s backend=%s", description, backend);
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  return rig;
+}
+
+static GstBuffer *on_device(const char *type, const char *values) {
+  return gmm_test_to_device(gmm_test_buffer(type, values));
+}
+
+/* A solve overwrites its right-hand side, which must be its own copy. */
+static void test_input_is_left_as_it_was(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = start("gputrisolve matrix=<<2,0,0>,<1,4,0>,<0,0,1>> batch=2", "cuda");
+  g_autoptr(GstBuffer) frame = on_device("float32", "2 9 5");
+  for (int i = 0; frame && i < 4; i++)
+    gmm_rig_push(rig, gst_buffer_ref(frame));
+  for (int i = 0; frame && i < 4; i++)
+    gmm_rig_expect_output(rig, "1 2 5");
+  gmm_rig_expect_values(rig, frame, "2 9 5");
+}
+
+static void test_offsets_and_strides_count(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = start("gpumatmul " GMM_SMALL_MATRIX, "cuda");
+  g_autoptr(GstBuffer) whole = on_device("float32", "7 1 10 100 7");
+  GstBuffer *image = on_device("uint8", "99 1 99 10 99 100");
+  if (!whole || !image)
+    return;
+  g_autoptr(GstBuffer) part = gst_buffer_copy_region(whole, GST_BUFFER_COPY_MEMORY, 4, 12);
+  gmm_rig_push(rig, gst_buffer_ref(part));
+  gmm_rig_expect_output(rig, "321 654");
+  gmm_rig_expect_values(rig, part, "1 10 100");
+
+  gmm_rig_set_video(rig, "GRAY8", 1, 3);
+  gst_buffer_add_video_meta_full(image, 0, GST_VIDEO_FORMAT_GRAY8, 1, 3, 1, (gsize[4]){1},
+                                 (gint[4]){2});
+  gmm_rig_push(rig, image);
+  gmm_rig_expect_output(rig, "321 654");
+}
+
+static void test_other_elements_get_a_host_copy(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = start("gpumatmul " GMM_SMALL_MATRIX, "cpu");
+  gmm_rig_push(rig, on_device("float32", "1 10 100"));
+  gmm_rig_expect_output(rig, "321 654");
+  g_autoptr(GstBuffer) frame = on_device("float32", "1 2 3");
+  g_autoptr(GstBuffer) copy = frame ? gst_buffer_copy_deep(frame) : NULL;
+  gmm_rig_expect_values(rig, copy, "1 2 3");
+}
+
+static void test_matrixprint_shows_it_and_passes_it_on(const GmmTestBackend *backend) {
+  const char *path = gmm_test_path("printed.txt");
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("matrixprint style=plain location=\"%s\" ! gpumatmul backend=cuda %s", path,
+                  "matrix=<<1,1,1,1,1,1>>");
+  gmm_rig_start(rig);
+  gmm_rig_set_video(rig, "GRAY8", 3, 2);
+  gmm_rig_push(rig, on_device("uint8", "1 2 3 255 4 5 6 255"));
+  gmm_rig_expect_output(rig, "21");
+  gmm_rig_stop(rig);
+  g_autofree char *text = NULL;
+  g_file_get_contents(path, &text, NULL, NULL);
+  gmm_check(text && g_regex_match_simple("^\\s*1 +2 +3\n *4 +5 +6\\s*$", text, 0, 0),
+            "it printed %s", text);
+}
+
+static void count_call(gpointer calls) {
+  ++*(int *)calls;
+}
+
+static void expect_no_wrap(const void *memory, gsize bytes, const char *phrase) {
+  g_autoptr(GError) error = NULL;
+  int calls = 0;
+  g_autoptr(GstBuffer) buffer =
+      gst_gpumatmul_wrap_device_memory(memory, bytes, &calls, count_call, &error);
+  gmm_check(!buffer && error && strstr(error->message, phrase) && calls == 0,
+            "expected \"%s\" but got \"%s\" and %d notices", phrase, error ? error->message : "",
+            calls);
+}
+
+static void test_host_memory_is_not_wrapped(void) {
+  float frame[3] = {0};
+  expect_no_wrap(frame, sizeof frame, gmm_test_has_gpu() ? "not device memory" : "GPU");
+}
+
+static void test_wrong_pointers_are_errors(const GmmTestBackend *backend) {
+  const GmmTestCuda *cuda = gmm_test_cuda();
+  void *device = NULL;
+  void *pinned = NULL;
+  if (!gmm_expect(cuda->set_device(0) == 0 && cuda->allocate(&device, 4096) == 0 &&
+                      cuda->allocate_pinned(&pinned, 4096, 0) == 0,
+                  "CUDA failed"))
+    return;
+  expect_no_wrap(NULL, 12, "not device memory");
+  expect_no_wrap(pinned, 12, "not device memory");
+  expect_no_wrap(device, (gsize)1 << 30, "ends after");
+
+  for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
+    g_autoptr(GmmRig) rig = start("gpumatmul " GMM_SMALL_MATRIX, on_gpu ? "cuda" : "cpu");
+    gmm_rig_try_push(rig, gst_buffer_new_wrapped_full(0, device, 12, 0, 12, NULL, NULL));
+    gmm_rig_expect_error(rig, "not host memory|gst_gpumatmul_wrap_device_memory");
+    gmm_rig_expect_result(rig, "1 10 100", "321 654");
+  }
+
+  g_autoptr(GmmRig) rig = start("gpumatmul " GMM_SMALL_MATRIX, "cuda");
+  gmm_rig_try_push(rig, gst_gpumatmul_wrap_device_memory((char *)device + 2, 12, NULL, NULL, NULL));
+  gmm_rig_expect_error(rig, "aligned");
+  gmm_rig_expect_no_output(rig);
+  cuda->set_device(0);
+  cuda->free(device);
+  cuda->free_pinned(pinned);
+}
+
+static void test_several_parts_are_refused(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = start("gpumatmul devices=0,0 " GMM_SMALL_MATRIX, "cuda");
+  gmm_check(gmm_rig_try_push(rig, on_device("float32", "1 10 100")) == GST_FLOW_ERROR,
+            "the buffer was taken");
+  gmm_rig_expect_error(rig, "device memory|several parts");
+  gmm_rig_expect_no_output(rig);
+}
+
+static void test_memory_must_be_on_the_matrixs_device(const GmmTestBackend *backend) {
+  if (backend->devices < 2) {
+    g_test_skip("there is only one GPU");
+    return;
+  }
+  g_autoptr(GmmRig) rig = start("gpumatmul devices=1 " GMM_SMALL_MATRIX, "cuda");
+  gmm_rig_push(rig, gmm_test_to_other_device(gmm_test_buffer("float32", "1 10 100"), 1));
+  gmm_rig_expect_output(rig, "321 654");
+  gmm_rig_try_push(rig, on_device("float32", "1 10 100"));
+  gmm_rig_expect_error(rig, "device 0|device 1|devices=0");
+}
+
+void gmm_add_device_memory_tests(void) {
+  const char *suite = "device-memory";
+  gmm_test_add_cuda(suite, "every-format", test_every_format);
+  gmm_test_add_cuda(suite, "with-other-settings", test_with_other_settings);
+  gmm_test_add_cuda(suite, "input-is-left-as-it-was", test_input_is_left_as_it_was);
+  gmm_test_add_cuda(suite, "offsets-and-strides-count", test_offsets_and_strides_count);
+  gmm_test_add_cuda(suite, "other-elements-get-a-host-copy", test_other_elements_get_a_host_copy);
+  gmm_test_add_cuda(suite, "matrixprint-shows-it-and-passes-it-on",
+                    test_matrixprint_shows_it_and_passes_it_on);
+  gmm_test_add_cuda(suite, "wrong-pointers-are-errors", test_wrong_pointers_are_errors);
+  gmm_test_add_cuda(suite, "several-parts-are-refused", test_several_parts_are_refused);
+  gmm_test_add_cuda(suite, "memory-must-be-on-the-matrixs-device",
+                    test_memory_must_be_on_the_matrixs_device);
+  gmm_test_add("/device-memory/host-memory-is-not-wrapped", test_host_memory_is_not_wrapped);
+}

@@ -1,0 +1,159 @@
+/* What an element leaves behind, and what it leaves alone. */
+#include "tests/elements/backends/suite.h"
+
+#include "tests/support/cuda.h"
+
+#define SIDE 4096
+#define MATRIX_BYTES ((gssize)SIDE * SIDE * (gssize)sizeof(float))
+#define MEASUREMENTS 20
+
+static void test_pool_and_buffers_outlive_their_element(const GmmTestBackend *backend) {
+  GmmRig *rig = gmm_rig_new("gpumatmul " GMM_SMALL_MATRIX " backend=%s devices=%d", backend->name,
+                            backend->devices - 1);
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  g_autoptr(GstBufferPool) pool = gmm_rig_offered_pool(rig);
+  gmm_check(!pool == !backend->is_gpu, "only a GPU has a pool to offer");
+  g_autoptr(GstBuffer) input = NULL;
+  if (pool)
+    gst_buffer_pool_acquire_buffer(pool, &input, NULL);
+  gmm_rig_push_values(rig, "1 10 100");
+  g_autoptr(GstBuffer) output = gmm_rig_pull(rig);
+  gmm_rig_free(rig);
+  if (pool)
+    gst_buffer_pool_set_active(pool, FALSE);
+  gst_clear_object(&pool);
+
+  gmm_check(output && gst_buffer_memcmp(output, 0, (float[]){321, 654}, 8) == 0,
+            "the result is gone");
+  gmm_check(!backend->is_gpu || (input && gst_buffer_memset(input, 0, 0, 12) == 12),
+            "the pool's buffer is gone");
+}
+
+static void test_stopping_drops_waiting_frames(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("gpumatmul " GMM_SMALL_MATRIX " backend=%s batch=2 beta=1", backend->name);
+  g_autoptr(GstBuffer) frame = gmm_test_buffer("float32", "5 5 5");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  for (int i = 0; i < 9; i++)
+    gmm_rig_push(rig, gst_buffer_ref(frame));
+  gmm_rig_stop(rig);
+  gmm_check(gst_buffer_is_writable(frame), "the element still holds a frame");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_rig_push_values(rig, "1 10 100");
+  gmm_rig_end(rig);
+  gmm_rig_expect_output(rig, "321 654");
+  gmm_rig_expect_no_output(rig);
+  gmm_rig_expect_stat(rig, "frames", "1");
+}
+
+static gssize free_memory(void) {
+  size_t spare = 0;
+  size_t total = 0;
+  gmm_test_cuda()->set_device(0);
+  gmm_check(gmm_test_cuda()->memory_info(&spare, &total) == 0, "CUDA failed");
+  return (gssize)spare;
+}
+
+/* Other processes change the free memory too, so one undisturbed measurement is enough. */
+static void test_ready_returns_the_device_memory(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cuda devices=0,0");
+  gmm_rig_set_sample(rig, "matrix-sample", "float32", G_STRINGIFY(SIDE) ":" G_STRINGIFY(SIDE),
+                     gst_buffer_new_wrapped(g_malloc0(MATRIX_BYTES), MATRIX_BYTES));
+  gssize taken = 0;
+  gssize kept = 0;
+  for (int attempt = 0; attempt < MEASUREMENTS; attempt++) {
+    gssize before = free_memory();
+    if (!gmm_rig_start(rig))
+      return;
+    taken = before - free_memory();
+    gmm_rig_set_tensors(rig, "float32", G_STRINGIFY(SIDE));
+    gst_element_set_state(rig->element, GST_STATE_READY);
+    kept = before - free_memory();
+    if (taken >= MATRIX_BYTES && kept == 0)
+      return;
+  }
+  gmm_check(FALSE, "starting took %zd bytes, and READY kept %zd", taken, kept);
+}
+
+static void expect_context(void *wanted, const char *after) {
+  void *current = NULL;
+  gmm_test_cuda()->current_context(&current);
+  gmm_check(current == wanted, "%s changed the context from %p to %p", after, wanted, current);
+}
+
+static void run_in_context(const GmmTestBackend *backend, void *context) {
+  for (gsize frames = 1; frames <= 2; frames++) {
+    GmmRun *run = gmm_run_start(
+        backend, &(GmmTrial){.rows = 5, .parts = 2, .frames = frames, .pinned = TRUE});
+    expect_context(context, "starting");
+    if (!run)
+      return;
+    gmm_run_step(run);
+    expect_context(context, "a frame");
+    gmm_run_free(run);
+    expect_context(context, "stopping");
+  }
+}
+
+static gpointer try_contexts(gpointer backend) {
+  run_in_context(backend, NULL);
+  void *context = NULL;
+  if (gmm_expect(gmm_test_cuda()->create_context(&context, 0, 0) == 0, "CUDA failed")) {
+    run_in_context(backend, context);
+    gmm_test_cuda()->destroy_context(context);
+  }
+  return NULL;
+}
+
+/* A new thread has no context yet. */
+static void test_applications_context_is_left_as_found(const GmmTestBackend *backend) {
+  g_thread_join(g_thread_new("application", try_contexts, (gpointer)backend));
+}
+
+static void test_all_means_every_device(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=%s devices=all", backend->name);
+  g_autoptr(GString) devices = g_string_new("0");
+  for (int i = 1; i < backend->devices; i++)
+    g_string_append_printf(devices, ",%d", i);
+  gmm_rig_set_sample(rig, "matrix-sample", "uint8", "1:64",
+                     gst_buffer_new_wrapped(g_malloc0(64), 64));
+  gmm_rig_start(rig);
+  gmm_rig_expect_stat(rig, "devices", devices->str);
+}
+
+static void test_unknown_device_is_named(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul " GMM_SMALL_MATRIX " backend=%s devices=0,%d",
+                                      backend->name, backend->devices);
+  g_autofree char *phrases = g_strdup_printf("no device %d|%s", backend->devices, backend->name);
+  gmm_rig_expect_refusal(rig, phrases);
+  gmm_rig_set(rig, "devices", "0,0");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_rig_expect_result(rig, "1 10 100", "321 654");
+}
+
+static void test_limit_below_one_row_is_refused(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("gpumatmul " GMM_SMALL_MATRIX " backend=cuda memory-limit=11");
+  gmm_rig_expect_refusal(rig, "one row|12|memory-limit");
+  gmm_rig_set(rig, "memory-limit", "24");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_rig_expect_result(rig, "1 10 100", "321 654");
+}
+
+void gmm_add_lifetime_tests(void) {
+  const char *suite = "lifetime";
+  gmm_test_add_backends(suite, "pool-and-buffers-outlive-their-element",
+                        test_pool_and_buffers_outlive_their_element);
+  gmm_test_add_backends(suite, "stopping-drops-waiting-frames", test_stopping_drops_waiting_frames);
+  gmm_test_add_backends(suite, "all-means-every-device", test_all_means_every_device);
+  gmm_test_add_backends(suite, "unknown-device-is-named", test_unknown_device_is_named);
+  gmm_test_add_cuda(suite, "limit-below-one-row-is-refused", test_limit_below_one_row_is_refused);
+  gmm_test_add_cuda(suite, "ready-returns-the-device-memory", test_ready_returns_the_device_memory);
+  gmm_test_add_cuda(suite, "applications-context-is-left-as-found",
+                    test_applications_context_is_left_as_found);
+}
