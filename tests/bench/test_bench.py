@@ -72,7 +72,7 @@ def test_every_frame_asked_for_is_timed(measure):
 def test_batch(measure, backend):
     rows = measure("--suite=batch", *TINY, backend=backend)
     checked = [row for name, row in rows.items() if not name.startswith("copy")]
-    assert (len(rows), len(checked)) == {"cpu": (3, 3), "cuda": (6, 4)}[backend]
+    assert (len(rows), len(checked)) == {"cpu": (3, 3), "cuda": (8, 6)}[backend]
     for row in checked:
         assert_timed_and_checked(row)
 

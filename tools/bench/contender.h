@@ -13,6 +13,7 @@ typedef struct {
   gint64 period;
   /* The timed span: the whole call, unless the contender sets either. */
   gint64 begin, end;
+  double other_error; /* the largest of any further results, which the contender has checked */
 } GmmStep;
 
 /* All but `step` are optional. `close` also follows an `open` that failed, and `leave` follows

@@ -61,7 +61,7 @@ static gboolean open_element(GmmContender *self, GError **error) {
     g_object_set(element, "location", spec->location, NULL);
   else
     set_matrix_sample(element, self->problem);
-  GmmFeed feed = {spec->audio, spec->one_buffer, self->mode.slices,
+  GmmFeed feed = {spec->audio, spec->one_buffer, self->mode.slices, spec->burst,
                   spec->pinned ? settings->race->cuda->is_pinned : NULL};
   self->state = gmm_rig_new(element, self->problem, &feed, error);
   return self->state != NULL;

@@ -11,6 +11,7 @@ typedef struct {
   gboolean pinned; /* the frames are in the pool that the element offers */
   gboolean audio;
   gboolean one_buffer; /* for all of a step's frames; otherwise `batch` gathers them */
+  guint burst;         /* see GmmFeed */
 } GmmElementSpec;
 
 const char *gmm_element_for_task(GmmTask task);

@@ -102,12 +102,16 @@ static gboolean open_lane(Lane *lane) {
 
 static gboolean take_step(Track *track, Lane *lane, gint64 *time, GError **error) {
   gsize start = lane->taken++ % track->problem->n_starts;
-  GmmStep step = {start, gmm_problem_frame(track->problem, start), track->y, track->period, 0, 0};
+  GmmStep step = {.start = start,
+                  .x = gmm_problem_frame(track->problem, start),
+                  .y = track->y,
+                  .period = track->period};
   gmm_spin_until(track->due);
   step.begin = gmm_now();
   track->due = step.begin + track->period;
   gboolean done = lane->contender->ops->step(lane->contender, &step, error);
   *time = (step.end != 0 ? step.end : gmm_now()) - step.begin;
+  lane->error = fmax(lane->error, step.other_error);
   return done;
 }
 

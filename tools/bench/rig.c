@@ -5,7 +5,12 @@
 #include "elements/caps.h"
 #include "tools/bench/clock.h"
 
+#include <math.h>
+
 #define AUDIO_RATE 48000
+#define PATIENCE_NS G_GINT64_CONSTANT(2000000000)
+/* Seldom, since each look takes a cache line from the thread that delivers. */
+#define POLL_NS 50000
 
 struct GmmRig {
   GstElement *element;
@@ -13,24 +18,26 @@ struct GmmRig {
   GstPad *source, *sink;
   GstBufferPool *pool;
   const GmmProblem *problem;
-  guint slices;
+  guint slices, burst;
 
   GPtrArray *inputs;
   gsize step_inputs;
 
   /* Held until the step is over, so that reading them is not timed. */
   GstBuffer **outputs;
-  gsize step_outputs, received;
+  gsize step_outputs, due;
+  _Atomic gsize received;
   GmmType output_type;
   gint64 last_output_time;
 };
 
 static GstFlowReturn receive_buffer(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
   GmmRig *rig = GST_PAD_ELEMENT_PRIVATE(pad);
-  if (rig->received + 1 == rig->step_outputs)
+  gsize index = rig->received;
+  if (index + 1 == rig->due)
     rig->last_output_time = gmm_now();
-  if (rig->received < rig->step_outputs)
-    rig->outputs[rig->received] = buffer;
+  if (index < rig->due)
+    rig->outputs[index] = buffer;
   else
     gst_buffer_unref(buffer);
   rig->received++;
@@ -136,6 +143,7 @@ static void unref_buffer(gpointer buffer) {
 GmmRig *gmm_rig_new(GstElement *element, const GmmProblem *problem, const GmmFeed *feed,
                     GError **error) {
   guint slices = MAX(feed->slices, 1);
+  guint burst = MAX(feed->burst, 1);
   gsize width = problem->size.inputs / slices;
   if (width * slices != problem->size.inputs) {
     gmm_set_error(error, GMM_ERROR_SETTINGS, "%zu inputs do not make %u equal slices",
@@ -151,10 +159,12 @@ GmmRig *gmm_rig_new(GstElement *element, const GmmProblem *problem, const GmmFee
                   .sink = gst_object_ref_sink(gst_pad_new("results", GST_PAD_SINK)),
                   .problem = problem,
                   .slices = slices,
+                  .burst = burst,
                   .inputs = g_ptr_array_new_with_free_func(unref_buffer),
                   .step_inputs = step_outputs * slices,
-                  .outputs = g_new0(GstBuffer *, step_outputs),
-                  .step_outputs = step_outputs};
+                  .outputs = g_new0(GstBuffer *, step_outputs * burst),
+                  .step_outputs = step_outputs,
+                  .due = step_outputs * burst};
 
   gsize bytes = buffer_frames * width * sizeof(float);
   g_autoptr(GstCaps) caps =
@@ -169,7 +179,7 @@ GmmRig *gmm_rig_new(GstElement *element, const GmmProblem *problem, const GmmFee
 }
 
 static void drop_outputs(GmmRig *rig) {
-  for (gsize i = 0; i < rig->step_outputs; i++)
+  for (gsize i = 0; i < rig->due; i++)
     gst_clear_buffer(&rig->outputs[i]);
   rig->received = 0;
 }
@@ -196,27 +206,9 @@ GstElement *gmm_rig_element(const GmmRig *rig) {
   return rig->element;
 }
 
-static gboolean read_outputs(GmmRig *rig, float *y, GError **error) {
-  if (rig->received != rig->step_outputs)
-    return gmm_fail(error, GMM_ERROR_FRAME, "the element gave %zu buffers where %zu were due",
-                    rig->received, rig->step_outputs);
-  gsize count = rig->problem->step_frames / rig->step_outputs * rig->problem->size.outputs;
-  for (gsize i = 0; i < rig->step_outputs; i++) {
-    GstMapInfo map;
-    if (gst_buffer_get_size(rig->outputs[i]) != count * gmm_type_size(rig->output_type) ||
-        !gst_buffer_map(rig->outputs[i], &map, GST_MAP_READ))
-      return gmm_fail(error, GMM_ERROR_FRAME, "the element's output is not %zu real values", count);
-    gmm_convert(GMM_FLOAT32, y + i * count, rig->output_type, map.data, count, FALSE);
-    gst_buffer_unmap(rig->outputs[i], &map);
-  }
-  return TRUE;
-}
-
-gboolean gmm_rig_step(GmmContender *contender, GmmStep *step, GError **error) {
-  GmmRig *rig = contender->state;
-  gpointer *inputs = rig->inputs->pdata + step->start * rig->slices;
-  gint64 origin = gmm_now();
-  step->begin = origin;
+static gboolean push_inputs(GmmRig *rig, gsize start, GmmStep *step, GError **error) {
+  gpointer *inputs = rig->inputs->pdata + start * rig->slices;
+  gint64 origin = step->begin;
   for (gsize i = 0; i < rig->step_inputs; i++) {
     if (rig->slices > 1) {
       /* Timed from when the slice is due, so that a backlog of earlier ones is not hidden. */
@@ -227,10 +219,59 @@ gboolean gmm_rig_step(GmmContender *contender, GmmStep *step, GError **error) {
     if (flow != GST_FLOW_OK)
       return fail(rig, gst_flow_get_name(flow), error);
   }
-  step->end = rig->last_output_time;
-  gboolean read = read_outputs(rig, step->y, error);
+  return TRUE;
+}
+
+/* An element may push its results from a thread of its own. */
+static gboolean await_outputs(GmmRig *rig, GError **error) {
+  gint64 deadline = gmm_now() + PATIENCE_NS;
+  while (rig->received < rig->due && gmm_now() < deadline)
+    gmm_spin_until(gmm_now() + POLL_NS);
+  gsize received = rig->received;
+  if (received == rig->due)
+    return TRUE;
+  g_autofree char *complaint =
+      g_strdup_printf("the element gave %zu buffers where %zu were due", received, rig->due);
+  return fail(rig, complaint, error);
+}
+
+static gboolean read_outputs(const GmmRig *rig, GstBuffer **outputs, float *y, GError **error) {
+  gsize count = rig->problem->step_frames / rig->step_outputs * rig->problem->size.outputs;
+  for (gsize i = 0; i < rig->step_outputs; i++) {
+    GstMapInfo map;
+    if (gst_buffer_get_size(outputs[i]) != count * gmm_type_size(rig->output_type) ||
+        !gst_buffer_map(outputs[i], &map, GST_MAP_READ))
+      return gmm_fail(error, GMM_ERROR_FRAME, "the element's output is not %zu real values", count);
+    gmm_convert(GMM_FLOAT32, y + i * count, rig->output_type, map.data, count, FALSE);
+    gst_buffer_unmap(outputs[i], &map);
+  }
+  return TRUE;
+}
+
+/* A burst goes through the starts backwards, and ends with the step's own. */
+static gsize start_of(const GmmRig *rig, const GmmStep *step, guint turn) {
+  return (step->start + rig->burst - 1 - turn) % rig->problem->n_starts;
+}
+
+/* After a failure the outputs are left to gmm_rig_free(): more may be on their way. */
+gboolean gmm_rig_step(GmmContender *contender, GmmStep *step, GError **error) {
+  GmmRig *rig = contender->state;
+  for (guint turn = 0; turn < rig->burst; turn++)
+    if (!push_inputs(rig, start_of(rig, step, turn), step, error))
+      return FALSE;
+  if (!await_outputs(rig, error))
+    return FALSE;
+  step->end = step->begin + (rig->last_output_time - step->begin) / rig->burst;
+
+  for (guint turn = 0; turn < rig->burst; turn++) {
+    if (!read_outputs(rig, rig->outputs + turn * rig->step_outputs, step->y, error))
+      return FALSE;
+    if (turn + 1 < rig->burst)
+      step->other_error = fmax(step->other_error,
+                               gmm_problem_error(rig->problem, start_of(rig, step, turn), step->y));
+  }
   drop_outputs(rig);
-  return read;
+  return TRUE;
 }
 
 void gmm_rig_close(GmmContender *contender) {

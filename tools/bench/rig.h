@@ -12,6 +12,8 @@ typedef struct {
   gboolean audio;
   gboolean one_buffer; /* all together, not in a buffer each */
   guint slices;        /* buffers to a frame, spread over the period; 0 means 1 */
+  /* A step sends this many steps' frames without waiting, and takes the mean time; 0 means 1. */
+  guint burst;
   /* Where set, buffers come from the pool that the element offers, and must pass this test. */
   gboolean (*is_pinned)(const void *memory);
 } GmmFeed;

@@ -22,32 +22,35 @@ static void set_target(const GmmRace *race, GmmRow *row, const GmmRow *product,
     gmm_row_add_target(row, GMM_FIGURE_P50, TARGET_FACTOR * fmax(a, b), rule);
 }
 
-static GmmRow *add_element(GmmRace *race, const char *label, gboolean pinned, gboolean one_buffer) {
-  GmmElementSpec spec = {.label = label, .pinned = pinned, .one_buffer = one_buffer};
-  return &gmm_race_add_element(race, &spec)->row;
-}
-
 static void measure_on_cuda(GmmRace *race) {
+  /* A burst shows the sustained rate, at which one batch's copies overlap another's product. */
+  static const GmmElementSpec specs[] = {
+      {.label = "batch=256, its pool", .pinned = TRUE},
+      {.label = "batch=256, ordinary memory"},
+      {.label = "one buffer of 256, its pool", .pinned = TRUE, .one_buffer = TRUE},
+      {.label = "16 batches in a row, its pool", .pinned = TRUE, .burst = 16},
+      {.label = "16 batches in a row, ordinary", .burst = 16},
+  };
   gsize bytes = BATCH * race->problem->size.inputs * sizeof(float);
   const GmmRow *gemm =
       &gmm_race_add(race, "cublasSgemm, on the device", race->cuda->gemm, NULL, 0)->row;
   const GmmRow *pinned_copy = gmm_race_add_transfer(race, "copy from pinned memory", bytes);
   const GmmRow *ordinary_copy = gmm_race_add_transfer(race, "copy from ordinary memory", 0);
-  GmmRow *pinned = add_element(race, "batch=256, its pool", TRUE, FALSE);
-  GmmRow *ordinary = add_element(race, "batch=256, ordinary memory", FALSE, FALSE);
-  GmmRow *whole = add_element(race, "one buffer of 256, its pool", TRUE, TRUE);
+  GmmRow *rows[G_N_ELEMENTS(specs)];
+  for (gsize i = 0; i < G_N_ELEMENTS(specs); i++)
+    rows[i] = &gmm_race_add_element(race, &specs[i])->row;
   gmm_race_run(race);
-  const char *pinned_rule = "1.25 × the slower of Sgemm and the pinned copy";
-  set_target(race, pinned, gemm, pinned_copy, pinned_rule);
-  set_target(race, ordinary, gemm, ordinary_copy,
-             "1.25 × the slower of Sgemm and the ordinary copy");
-  set_target(race, whole, gemm, pinned_copy, pinned_rule);
+  for (gsize i = 0; i < G_N_ELEMENTS(specs); i++)
+    set_target(race, rows[i], gemm, specs[i].pinned ? pinned_copy : ordinary_copy,
+               specs[i].pinned ? "1.25 × the slower of Sgemm and the pinned copy"
+                               : "1.25 × the slower of Sgemm and the ordinary copy");
 }
 
 static void measure_on_cpu(GmmRace *race) {
   const GmmRow *gemm = gmm_race_add_openblas(race, "OpenBLAS sgemm");
-  GmmRow *gathered = add_element(race, "batch=256", FALSE, FALSE);
-  GmmRow *whole = add_element(race, "one buffer of 256", FALSE, TRUE);
+  GmmRow *gathered = &gmm_race_add_element(race, &(GmmElementSpec){.label = "batch=256"})->row;
+  GmmElementSpec whole_spec = {.label = "one buffer of 256", .one_buffer = TRUE};
+  GmmRow *whole = &gmm_race_add_element(race, &whole_spec)->row;
   gmm_race_run(race);
   set_target(race, gathered, gemm, gemm, "1.25 × sgemm");
   set_target(race, whole, gemm, gemm, "1.25 × sgemm");

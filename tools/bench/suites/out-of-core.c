@@ -11,7 +11,7 @@ static const GmmSize sizes[] = {{4092, 19080}, {7000, 35000}, {0, 0}};
 static void measure(GmmRace *race) {
   gsize bytes = gmm_problem_matrix_bytes(race->problem);
   gsize limit = bytes / 2;
-  /* The CPU has no bus to cross: it only shows that a limit costs it nothing. */
+  /* The CPU has no bus to cross: its rows only show that a limit costs nothing there. */
   const GmmRow *baseline =
       race->cuda ? gmm_race_add_transfer(race, "pinned copy of what does not fit", bytes - limit)
                  : gmm_race_add_openblas(race, "OpenBLAS, default threads");
