@@ -261,7 +261,7 @@ gboolean gmm_rig_step(GmmContender *contender, GmmStep *step, GError **error) {
       return FALSE;
   if (!await_outputs(rig, error))
     return FALSE;
-  step->end = step->begin + (rig->last_output_time - step->begin) / rig->burst;
+  step->end = step->begin + (rig->last_output_time - step->begin) / MAX(rig->burst, 1);
 
   for (guint turn = 0; turn < rig->burst; turn++) {
     if (!read_outputs(rig, rig->outputs + turn * rig->step_outputs, step->y, error))
