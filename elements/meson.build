@@ -1,4 +1,11 @@
 element_sources = files(
+  'aocalibrate.c',
+  'aocontrol.c',
+  'aoelement.c',
+  'aointegrator.c',
+  'aomirror.c',
+  'aoplan.c',
+  'aoproperties.c',
   'arraysource.c',
   'buffer.c',
   'caps.c',

@@ -1,3 +1,6 @@
+#include "elements/aocalibrate.h"
+#include "elements/aointegrator.h"
+#include "elements/aomirror.h"
 #include "elements/deviceallocator.h"
 #include "elements/gpumatmul.h"
 #include "elements/gputrisolve.h"
@@ -11,6 +14,9 @@
 static gboolean plugin_init(GstPlugin *plugin) {
   gmm_device_allocator_register();
   gboolean ok = TRUE;
+  ok &= GST_ELEMENT_REGISTER(aocalibrate, plugin);
+  ok &= GST_ELEMENT_REGISTER(aointegrator, plugin);
+  ok &= GST_ELEMENT_REGISTER(aomirror, plugin);
   ok &= GST_ELEMENT_REGISTER(gpumatmul, plugin);
   ok &= GST_ELEMENT_REGISTER(gputrisolve, plugin);
   ok &= GST_ELEMENT_REGISTER(matrixprint, plugin);
