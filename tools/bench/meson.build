@@ -12,6 +12,7 @@ bench_sources = files(
   'report.c',
   'rig.c',
   'row.c',
+  'suites/ao.c',
   'suites/audio.c',
   'suites/batch.c',
   'suites/latency.c',

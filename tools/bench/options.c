@@ -20,6 +20,7 @@ static const char description[] =
     "  solve        gputrisolve on M equations, against a plain loop, OpenBLAS and cuBLAS\n"
     "  audio        buffers of 1024 instants on the CPU, against audiomixmatrix\n"
     "  memory       host memory while playing from a small and from a large matrix file\n"
+    "  ao           aocalibrate on N pixels, aointegrator and aomirror on M values\n"
     "\n"
     "The CUDA baselines run on device 0; choose it with CUDA_VISIBLE_DEVICES.\n"
     "The exit status is 1 if a row failed or gave a wrong result, and 2 for a bad option.\n"
