@@ -1,8 +1,9 @@
 """The benchmark's rows, its checking of results and its options. No time is asserted."""
 
-import functools
 import json
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +13,38 @@ TINY = ["--frames=7", "--shape=37x53"]
 
 
 @pytest.fixture(scope="module")
-def bench(run, build_dir):
-    return functools.partial(run, build_dir / "tools/gpumatmul-bench")
+def bench(run, build_dir, tmp_path_factory):
+    """Runs the program with no plugin path and none of the system's plugins.
+
+    Their names can outgrow GLib's first table of quarks, which LeakSanitizer then reports.
+    """
+    bare = {
+        "GST_PLUGIN_PATH": "",
+        "GST_PLUGIN_SYSTEM_PATH": "",
+        "GST_REGISTRY": str(tmp_path_factory.mktemp("bench") / "registry.bin"),
+    }
+
+    def run_bench(*options, program=build_dir / "tools/gpumatmul-bench", env=None, **how):
+        return run(program, *options, env={**bare, **(env or {})}, **how)
+
+    return run_bench
+
+
+@pytest.fixture
+def registering(tmp_path):
+    """Gives an environment in which one plugin file is registered."""
+
+    def register(plugin):
+        (tmp_path / "plugins").mkdir()
+        (tmp_path / "plugins" / plugin.name).symlink_to(plugin)
+        return {
+            "GST_PLUGIN_PATH": str(tmp_path / "plugins"),
+            "GST_REGISTRY": str(tmp_path / "registry.bin"),
+            # In the program itself: GStreamer's scanner cannot load a sanitized plugin.
+            "GST_REGISTRY_FORK": "no",
+        }
+
+    return register
 
 
 @pytest.fixture(scope="module")
@@ -96,34 +127,32 @@ def test_solve_reports_residuals(measure, backend):
         assert 0 < row["residual"] < 1e-5
 
 
-def test_audio_is_compared_with_audiomixmatrix(measure, run):
-    if run("gst-inspect-1.0", "--exists", "audiomixmatrix", check=False).returncode != 0:
+def test_audio_is_compared_with_audiomixmatrix(measure, run, registering):
+    not_ours = {"ASAN_OPTIONS": "detect_leaks=0"}
+    details = run("gst-inspect-1.0", "audiomixmatrix", check=False, env=not_ours)
+    found = re.search(r"/.*libgstaudiomixmatrix\.so", details.stdout)
+    if not found:
         pytest.skip("audiomixmatrix is not installed")
-    rows = measure("--suite=audio", "--frames=7")
+    rows = measure("--suite=audio", "--frames=7", env=registering(Path(found[0])))
     for row in rows.values():
         assert_timed_and_checked(row)
     assert limits(rows["gpumatmul"]) == [pytest.approx(rows["audiomixmatrix"]["p50_us"] / 30)]
 
 
-def test_it_needs_no_plugin_path_and_no_other_plugin(measure, tmp_path):
-    bare = {
-        "GST_PLUGIN_PATH": "",
-        "GST_PLUGIN_SYSTEM_PATH": "",
-        "GST_REGISTRY": str(tmp_path / "registry.bin"),
-    }
-    rows = measure("--suite=audio", "--frames=7", env=bare)
+def test_a_missing_audiomixmatrix_is_skipped(measure):
+    rows = measure("--suite=audio", "--frames=7")
     assert rows["audiomixmatrix"]["status"] == "skipped"
     assert_timed_and_checked(rows["gpumatmul"])
     assert rows["gpumatmul"]["targets"] == []
 
 
-def test_away_from_its_build_it_uses_the_registered_plugin(run, build_dir, tmp_path):
+def test_away_from_its_build_it_uses_the_registered_plugin(bench, build_dir, registering, tmp_path):
     program = shutil.copy(build_dir / "tools/gpumatmul-bench", tmp_path)
-    libraries = {"LD_LIBRARY_PATH": str(build_dir / "core")}
-    if "not found" in run("ldd", program, env=libraries).stdout:
-        pytest.skip("this build's libraries are found only from its own folder")
-    result = run(program, "--backend=cpu", "--json=-", *TINY, env=libraries)
-    assert json.loads(result.stdout)["plugin"] == str(build_dir / "plugin/libgstgpumatmul.so")
+    env = registering(build_dir / "plugin/libgstgpumatmul.so")
+    # A packed build has its other libraries beside it.
+    env["LD_LIBRARY_PATH"] = f"{build_dir}/core:{build_dir.parent}/lib"
+    result = bench("--backend=cpu", "--json=-", *TINY, program=program, env=env)
+    assert json.loads(result.stdout)["plugin"] == str(tmp_path / "plugins/libgstgpumatmul.so")
 
 
 def test_memory_gives_the_growth_and_leaves_no_file(bench, backend, tmp_path):
