@@ -24,6 +24,23 @@ print(0 if cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)) else cou
 """
 
 
+class Module(pytest.Module):
+    """A file of tests that skips where astropy is missing, as it is on most GPU hosts."""
+
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            cause = error.__cause__
+            if isinstance(cause, ModuleNotFoundError) and cause.name == "astropy":
+                pytest.skip("astropy is not installed")
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return Module.from_parent(parent, path=module_path)
+
+
 @functools.cache
 def has_gpu():
     probe = subprocess.run(
