@@ -21,6 +21,9 @@ from suites import ROOT, Jobs, Program, Tally
 
 SHOWN_FAILURES = 4
 
+# For programs with CUDA cases, some of which watch the GPU's free memory.
+ALONE = 1
+
 
 def prepare_environment(build: Path, scratch: Path) -> dict[str, str]:
     """What every test is run with. The plugins are scanned here, once, into a new registry."""
@@ -87,12 +90,12 @@ def run_chosen(arguments: argparse.Namespace, build: Path, env: dict[str, str]) 
 
     programs = [p for p in find_programs(build, env, arguments.timeout) if wanted(p.name)]
     if arguments.sanitizer:
-        return run_jobs(sanitizer_jobs(programs), arguments.jobs)
+        return run_jobs(sanitizer_jobs(programs), ALONE)
     if arguments.interposer:
         env = env | interposed.environment(build)
         witnesses: list[interposed.Witness] = []
         honest = interposed.suite_jobs(cuda_cases(programs), env, witnesses)
-        total = run_jobs(honest, arguments.jobs)
+        total = run_jobs(honest, ALONE)
         total.add(run_jobs(interposed.sabotage_jobs(env, witnesses), arguments.jobs))
         return total
     jobs: Jobs = {}
@@ -101,7 +104,10 @@ def run_chosen(arguments: argparse.Namespace, build: Path, env: dict[str, str]) 
         if wanted(name):
             jobs[name] = partial(suites.run_pytest, [file], env, arguments.timeout or 900)
     jobs |= {program.name: partial(suites.run_program, program) for program in programs}
-    return run_jobs(jobs, arguments.jobs)
+    on_gpu = {program.name: jobs.pop(program.name) for program, _ in cuda_cases(programs)}
+    total = run_jobs(on_gpu, ALONE)
+    total.add(run_jobs(jobs, arguments.jobs))
+    return total
 
 
 def run_jobs(jobs: Jobs, at_once: int) -> Tally:
@@ -109,9 +115,6 @@ def run_jobs(jobs: Jobs, at_once: int) -> Tally:
         start = time.monotonic()
         return name, jobs[name](), time.monotonic() - start
 
-    if not jobs:
-        print("FAIL no test matches")
-        return Tally(failed=1)
     total = Tally()
     pool = ThreadPoolExecutor(at_once)
     try:
@@ -146,6 +149,9 @@ def main() -> int:
     build = Path(os.getenv("GMM_BUILD_DIR") or ROOT / "build").resolve()
     with tempfile.TemporaryDirectory() as scratch:
         total = run_chosen(arguments, build, prepare_environment(build, Path(scratch)))
+    if not (total.passed or total.failed or total.skips):
+        print("FAIL no test matches")
+        total.failed = 1
     for reason, count in Counter(total.skips).most_common():
         print(f"Skipped {count}: {reason}")
     print(total)
