@@ -37,7 +37,7 @@ PIPELINE = (
 
 @dataclass(frozen=True)
 class Witness:
-    """A run that passed, and the switches of device that it made."""
+    """A run that the interposer let finish, and the switches of device that it made."""
 
     program: Program
     cases: list[str]
@@ -62,8 +62,7 @@ def run_suite(program: Program, cases: list[str], witnesses: list[Witness]) -> T
     tally = suites.run_program(program, cases)
     if summary := SUMMARY.search(tally.stderr):
         first_switches = [int(number) for number in summary[2].split()]
-        if not tally.failed:
-            witnesses.append(Witness(program, cases, int(summary[1]), first_switches))
+        witnesses.append(Witness(program, cases, int(summary[1]), first_switches))
     elif not tally.failed:
         tally.fail(f"the interposer was not loaded: {tally.stderr}")
     return tally
@@ -107,7 +106,7 @@ def sabotage_jobs(env: dict[str, str], witnesses: list[Witness]) -> Jobs:
     jobs: Jobs = {f"{name} fails": partial(fail_call, name, env) for name in FAILURES}
     complete = [witness for witness in witnesses if all(witness.first_switches)]
     if not complete:
-        report = "no suite both passed and used every device"
+        report = "no suite ran to its end and used every device"
         return jobs | {"dropped switches": lambda: Tally(failed=1, reports=[report])}
     # A sabotaged run ends where it is caught, so early switches cost the least time.
     witness = min(complete, key=lambda witness: max(witness.first_switches))

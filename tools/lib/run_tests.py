@@ -55,6 +55,10 @@ def find_programs(build: Path, env: dict[str, str], timeout: float | None) -> li
     moves = {origin["build"]: str(build), origin["source"]: str(ROOT)}
     pattern = "|".join(re.escape(path) for path in sorted(moves, key=len, reverse=True))
     move = partial(re.compile(pattern).sub, lambda found: moves[found[0]])
+    tests = json.loads((build / "meson-info/intro-tests.json").read_text())
+    for test in tests:
+        # The run paths make Meson's needless, and the user's may be what leads to the driver.
+        test["env"].pop("LD_LIBRARY_PATH", None)
     return [
         Program(
             name=test["name"],
@@ -63,7 +67,7 @@ def find_programs(build: Path, env: dict[str, str], timeout: float | None) -> li
             timeout=timeout or test["timeout"],
             folder=Path(move(test["workdir"] or str(build))),
         )
-        for test in json.loads((build / "meson-info/intro-tests.json").read_text())
+        for test in tests
     ]
 
 

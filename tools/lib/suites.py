@@ -26,7 +26,7 @@ class Tally:
     failed: int = 0
     skips: list[str] = field(default_factory=list)
     reports: list[str] = field(default_factory=list)
-    stderr: str = ""
+    stderr: str = ""  # of a program's first run
 
     def fail(self, report: str, count: int = 1) -> None:
         self.failed += count
@@ -133,7 +133,7 @@ def run_program(program: Program, only: Sequence[str] = (), wrapper: Sequence[st
     waiting = list(only) or list_cases(program)
     for attempt in range(1 + MOST_RESTARTS):
         ending = run_cases(program, waiting if attempt else only, wrapper)
-        tally.stderr = ending.stderr
+        tally.stderr += ending.stderr if attempt == 0 else ""
         results = TAP_RESULT.findall(ending.stdout)
         failures = []
         for negation, text, directive, reason in results:
