@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from processes import execute
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -92,19 +93,11 @@ def run(build_dir, asan_runtime, tmp_path_factory):
         # GStreamer's own tools are not built with the sanitizer, which has to be loaded first.
         if asan_runtime and command[0].startswith("gst-"):
             environment["LD_PRELOAD"] = f"{asan_runtime} {environment.get('LD_PRELOAD', '')}"
-        result = subprocess.run(
-            command,
-            env=environment,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=timeout,
-            check=False,
-        )
-        report = f"{command} ended with {result.returncode}\n{result.stdout}{result.stderr}"
-        assert result.returncode >= 0, report
+        ending = execute(command, environment, timeout, cwd)
+        result = subprocess.CompletedProcess(command, ending.status, ending.stdout, ending.stderr)
+        outcome = "timed out" if ending.status is None else f"ended with {ending.status}"
+        report = f"{command} {outcome}\n{result.stdout}{result.stderr}"
+        assert ending.status is not None and ending.status >= 0, report
         assert not re.search(r"Sanitizer|runtime error:|-CRITICAL", result.stderr), report
         assert result.returncode == 0 or not check, report
         return result

@@ -1,11 +1,8 @@
 """The runner behind tools/test must not let a failure pass, in whatever way it comes."""
 
 import sys
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools/lib"))
 import suites
 
 # Behaves as a g_test program does, with a case for each action in $CASES.

@@ -6,13 +6,13 @@ The arguments are further properties for gpumatmul.
 import os
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 import demo_data
 import numpy as np
 from demo_data import Array
+from processes import execute
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_NOISE = 0.02
@@ -37,15 +37,10 @@ def launch(build: Path, folder: Path, properties: list[str]) -> dict[str, str]:
     shown = " \\\n    ".join(shlex.join(line).replace(" '!'", " !") for line in lines)
     print(f"  GST_PLUGIN_PATH={shlex.quote(plugins)} {shown}\n", flush=True)
 
-    result = subprocess.run(
-        [word for line in lines for word in line],
-        cwd=ROOT,
-        env={**os.environ, "GST_PLUGIN_PATH": plugins},
-        stdout=subprocess.PIPE,
-        text=True,
-        check=False,
-    )
-    if result.returncode != 0:
+    command = [word for line in lines for word in line]
+    result = execute(command, {"GST_PLUGIN_PATH": plugins}, 600, ROOT)
+    print(result.stderr, end="", file=sys.stderr)
+    if result.status != 0:
         sys.exit("The pipeline failed.")
     messages = re.findall(r"gpumatmul-stats,(.*)", result.stdout)
     if not messages:

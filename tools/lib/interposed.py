@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import suites
-from suites import ROOT, Ending, Jobs, Program, Tally
+from processes import Ending, execute
+from suites import ROOT, Jobs, Program, Tally
 
 FAILURE_STATUS = 86
 SUMMARY = re.compile(r"^interposer: \d+ calls, (\d+) switches, the first to each device:(.*)", re.M)
@@ -85,7 +86,7 @@ def intercept_nothing(program: Program) -> Tally:
 def fail_call(failure: str, env: dict[str, str]) -> Tally:
     env = env | {"GMM_INTERPOSER_FAIL": failure, "GMM_INTERPOSER_DEVICES": "3"}
     env |= {"G_DEBUG": "fatal-criticals", "LC_ALL": "C"}
-    ending = suites.execute(["gst-launch-1.0", "--no-fault", *PIPELINE.split()], env, 60, ROOT)
+    ending = execute(["gst-launch-1.0", "--no-fault", *PIPELINE.split()], env, 60, ROOT)
     errors = re.findall(r"^ERROR: from element \S*:product:.*", ending.stderr, re.M)
     clean = SUMMARY.search(ending.stderr) is not None and ending.status != 0
     return verdict(clean and len(errors) == 1, "one error from gpumatmul, and no leak", ending)

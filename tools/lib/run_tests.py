@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import interposed
+import processes
 import suites
 from suites import ROOT, Jobs, Program, Tally
 
@@ -45,7 +46,7 @@ def prepare_environment(build: Path, scratch: Path) -> dict[str, str]:
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
             "G_SLICE": "always-malloc",
         }
-    suites.execute(["gst-inspect-1.0", "gpumatmul"], env | scanner, 120, ROOT)
+    processes.execute(["gst-inspect-1.0", "gpumatmul"], env | scanner, 120, ROOT)
     return env
 
 
@@ -133,8 +134,8 @@ def run_jobs(jobs: Jobs, at_once: int) -> Tally:
             total.add(tally)
     except KeyboardInterrupt:
         # The tests have process groups of their own, which the signal did not reach.
-        for leader in list(suites.running):
-            suites.end_group(leader)
+        for leader in list(processes.running):
+            processes.end_group(leader)
         os._exit(130)
     return total
 

@@ -1,10 +1,6 @@
 """Runs one test program, or pytest, and counts its cases."""
 
-import contextlib
-import os
 import re
-import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -12,12 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from processes import SHOWN_LINES, Ending, execute
+
 ROOT = Path(__file__).resolve().parents[2]
 TAP_RESULT = re.compile(r"^(not )?ok \d+ (.*?)(?: # (SKIP|TODO) ?(.*))?$", re.MULTILINE)
-SHOWN_LINES = 30
 MOST_RESTARTS = 5
-
-running: set[int] = set()
 
 
 @dataclass
@@ -45,29 +40,6 @@ Jobs = dict[str, Callable[[], Tally]]
 
 
 @dataclass(frozen=True)
-class Ending:
-    status: int | None  # None after a timeout
-    stdout: str
-    stderr: str
-
-    def describe(self) -> str:
-        if self.status is None:
-            cause = "timed out"
-        elif self.status < 0:
-            cause = f"died: {signal.strsignal(-self.status)}"
-        else:
-            cause = f"exit status {self.status}"
-        routine = re.compile(r"ok \d|1\.\.\d|# (Start|End) of |$")
-        shown = [cause]
-        for text in (self.stdout, self.stderr):
-            lines = [line for line in text.splitlines() if not routine.match(line)]
-            if len(lines) > 2 * SHOWN_LINES:
-                lines[SHOWN_LINES:-SHOWN_LINES] = ["..."]
-            shown += lines
-        return "\n    ".join(shown)
-
-
-@dataclass(frozen=True)
 class Program:
     """A g_test program, as Meson would run it."""
 
@@ -76,43 +48,6 @@ class Program:
     env: dict[str, str]
     timeout: float
     folder: Path
-
-
-def end_group(leader: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(leader, signal.SIGKILL)
-
-
-def execute(command: Sequence[str], env: dict[str, str], timeout: float, folder: Path) -> Ending:
-    # Files, since a pipe would stay open for as long as any child of the command lives.
-    with (
-        tempfile.TemporaryFile("w+", errors="replace") as stdout,
-        tempfile.TemporaryFile("w+", errors="replace") as stderr,
-    ):
-        try:
-            process = subprocess.Popen(
-                command,
-                env={**os.environ, **env},
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
-        except OSError as error:
-            return Ending(127, "", str(error))
-        running.add(process.pid)
-        try:
-            status = process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            status = None
-        finally:
-            end_group(process.pid)
-            running.discard(process.pid)
-            process.wait()
-        stdout.seek(0)
-        stderr.seek(0)
-        return Ending(status, stdout.read(), stderr.read())
 
 
 def list_cases(program: Program) -> list[str]:
