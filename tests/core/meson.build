@@ -1,0 +1,7 @@
+test_programs += {
+  'core': executable(
+    'test-core',
+    'conversions.c', 'histogram.c', 'inline.c', 'main.c', 'partition.c',
+    dependencies: support_dep,
+  ),
+}

@@ -11,4 +11,13 @@ test_programs += {
     'backends/streams.c',
     dependencies: support_dep,
   ),
+  'matrix': executable(
+    'test-matrix',
+    'matrix/audio.c',
+    'matrix/bad-input.c',
+    'matrix/caps.c',
+    'matrix/main.c',
+    'matrix/properties.c',
+    dependencies: [support_dep, dependency('gstreamer-controller-1.0')],
+  ),
 }

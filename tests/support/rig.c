@@ -189,6 +189,17 @@ GstBuffer *gmm_test_buffer(const char *type, const char *values) {
   return gst_buffer_new_wrapped(bytes, (gsize)numbers->len * format->size);
 }
 
+const char *gmm_test_write_npy(const char *name, const char *shape, const char *values) {
+  g_autofree char *header =
+      g_strdup_printf("{'descr': '<f8', 'fortran_order': False, 'shape': (%s,), }", shape);
+  g_autoptr(GString) file = g_string_new_len("\x93NUMPY\1\0\x76\0", 10);
+  g_string_append_printf(file, "%-117s\n", header);
+  g_autoptr(GArray) numbers = gmm_numbers_parse(values);
+  for (guint i = 0; i < numbers->len; i++)
+    g_string_append_len(file, (const char *)&g_array_index(numbers, GmmNumber, i), sizeof(double));
+  return gmm_test_write(name, file->str, (gssize)file->len);
+}
+
 GstBufferPool *gmm_rig_offered_pool(GmmRig *rig) {
   if (!rig->harness)
     return NULL;

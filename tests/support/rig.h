@@ -55,6 +55,9 @@ void gmm_rig_set_downstream(GmmRig *rig, const char *caps);
 /* Values one after another, without padding. */
 GstBuffer *gmm_test_buffer(const char *type, const char *values);
 
+/* Writes an npy file of doubles, at gmm_test_path(). `shape` is as in "2, 3". */
+const char *gmm_test_write_npy(const char *name, const char *shape, const char *values);
+
 /* The active pool that the element offers for the input's caps, or NULL. */
 GstBufferPool *gmm_rig_offered_pool(GmmRig *rig);
 

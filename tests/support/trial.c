@@ -185,14 +185,16 @@ GstBuffer *gmm_run_next_input(GmmRun *run) {
   gsize lines = video ? trial->height : trial->frames;
   gsize length = frame_values(trial) / (video ? trial->height : 1);
   gsize stride = video ? GST_ROUND_UP_4(length * format->size) : length * format->size;
-  g_autofree char *bytes = memset(g_malloc(lines * stride), 0xff, lines * stride);
-  g_autofree GmmNumber *x = g_new0(GmmNumber, trial->frames * trial->columns);
+  char *bytes = g_malloc(lines * stride);
+  memset(bytes, 0xff, lines * stride);
+  GmmNumber *x = g_new0(GmmNumber, trial->frames * trial->columns);
   for (gsize i = 0; i < lines * length; i++) {
     GmmNumber value = gmm_number_put(format, bytes + i / length * stride, i % length,
                                      gmm_dice_number(&run->dice, format));
     x[trial->iq ? i / 2 : i] += trial->iq && i % 2 ? gmm_number(0, creal(value)) : value;
   }
   expect(run, x);
+  g_free(x);
 
   GstBuffer *buffer = NULL;
   if (!run->pool || gst_buffer_pool_acquire_buffer(run->pool, &buffer, NULL) != GST_FLOW_OK)
@@ -201,6 +203,7 @@ GstBuffer *gmm_run_next_input(GmmRun *run) {
   gmm_check(gst_buffer_get_size(buffer) == lines * stride, "the pool's buffers have %zu bytes",
             gst_buffer_get_size(buffer));
   gst_buffer_fill(buffer, 0, bytes, lines * stride);
+  g_free(bytes);
   return trial->move ? trial->move(buffer) : buffer;
 }
 

@@ -100,7 +100,8 @@ static void test_each_slot_keeps_its_matrix(const GmmTestBackend *backend) {
       memset(bench.shared, 0, sizeof(Shared));
       bench.part = table->open(device, &spec, &bench.error);
     }
-    if (gmm_expect(bench.part && use_slots(&bench), "%s", bench.error->message))
+    if (gmm_expect(bench.part && use_slots(&bench), "%s",
+                   bench.error ? bench.error->message : "no reason"))
       gmm_check(g_str_equal(bench.part->runner, runner), "%s ran", bench.part->runner);
     if (bench.part)
       table->close(bench.part);

@@ -1,0 +1,131 @@
+/* Audio in, and audio or tensors out. */
+#include "tests/elements/matrix/suite.h"
+
+#define AUDIO "audio/x-raw,layout=interleaved,rate=48000,"
+#define DOWNMIX GMM_PRODUCT_ELEMENT "matrix=<<1,0,1,0,1,0>,<0,1,0,1,0,1>>"
+#define FIVE_ROWS GMM_PRODUCT_ELEMENT "matrix=<<1>,<2>,<3>,<4>,<5>> "
+
+static void test_any_channel_mask_is_taken(void) {
+  static const char *const masks[] = {",channel-mask=(bitmask)0x3f", ",channel-mask=(bitmask)0",
+                                      ",channel-mask=(bitmask)0xc0f", ""};
+  g_autoptr(GmmRig) rig = gmm_started(DOWNMIX);
+  for (gsize i = 0; i < G_N_ELEMENTS(masks); i++) {
+    gmm_rig_set_caps(rig, AUDIO "format=F32LE,channels=6%s", masks[i]);
+    gmm_rig_expect_result(rig, "1 2 3 4 5 6", "9 12");
+    gmm_rig_expect_caps(rig, AUDIO "format=F32LE,channels=2,channel-mask=(bitmask)3");
+  }
+}
+
+static void test_integer_samples_are_scaled(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_PRODUCT_ELEMENT "matrix=<<1>>");
+  gmm_rig_set_audio(rig, "S16LE", 1);
+  gmm_rig_push(rig, gmm_test_buffer("int16", "-32768 16384 0"));
+  gmm_rig_expect_output(rig, "-1 0.5 0");
+  gmm_rig_set_audio(rig, "S32LE", 1);
+  gmm_rig_push(rig, gmm_test_buffer("int32", "-2147483648 536870912"));
+  gmm_rig_expect_output(rig, "-1 0.25");
+  gmm_rig_expect_caps(rig, AUDIO "format=F32LE,channels=1");
+}
+
+static void test_many_outputs_are_unpositioned(void) {
+  g_autoptr(GmmRig) rig = gmm_started(FIVE_ROWS "precision=double");
+  gmm_rig_set_audio(rig, "F32LE", 1);
+  gmm_rig_expect_result(rig, "1 10", "1 2 3 4 5 10 20 30 40 50");
+  gmm_rig_expect_caps(rig, AUDIO "format=F64LE,channels=5,channel-mask=(bitmask)0");
+}
+
+static void test_positions_put_rows_in_gstreamers_order(void) {
+  for (int is_double = 0; is_double < 2; is_double++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new(FIVE_ROWS "channel-positions=FC,FL,RL,RR,FR beta=1");
+    gmm_rig_set(rig, "precision", is_double ? "double" : "single");
+    gmm_rig_set_array(rig, "bias-sample", NULL, "5", "100 0 0 0 0");
+    gmm_rig_start(rig);
+    gmm_rig_set_audio(rig, "F32LE", 1);
+    gmm_rig_expect_result(rig, "1 10", "2 5 101 3 4  22 55 211 33 44");
+    gmm_rig_expect_result(rig, "0", "22 55 311 33 44");
+    gmm_rig_expect_caps(rig, AUDIO "channels=5,channel-mask=(bitmask)0x37");
+  }
+}
+
+static void test_bad_positions_are_named(void) {
+  static const char *const cases[][2] = {{"FL,FR", "channel-positions|2|5"},
+                                         {"FC,FL,RL,RR,middle", "channel-positions|middle"},
+                                         {"FC,FL,RL,RR,FL", "channel-positions|FL|twice"}};
+  g_autoptr(GmmRig) rig = gmm_rig_new(FIVE_ROWS);
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    gmm_rig_set(rig, "channel-positions", cases[i][0]);
+    gmm_rig_expect_refusal(rig, cases[i][1]);
+  }
+  gmm_rig_set(rig, "channel-positions", "fr, fl, LFE, FC, RC");
+  gmm_rig_start(rig);
+  gmm_rig_set_audio(rig, "F32LE", 1);
+  gmm_rig_expect_result(rig, "1", "2 1 4 3 5");
+}
+
+static void test_tensors_follow_the_buffers_length(void) {
+  static const char *const buffers[][3] = {
+      {"1 10 100  1 0 0", "321 654 1 4", "other/tensors,dimensions=(string)2:2:1:1"},
+      {"0 1 0", "2 5", "other/tensors,dimensions=(string)2:1:1:1"},
+      {"1 0 0  0 1 0  0 0 1", "1 4 2 5 3 6", "other/tensors,dimensions=(string)2:3:1:1"},
+  };
+  for (int batch = 1; batch <= 2; batch++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT "batch=%d", batch);
+    gmm_rig_start(rig);
+    gmm_rig_set_downstream(rig, "other/tensors");
+    gmm_rig_set_audio(rig, "F32LE", 3);
+    for (gsize i = 0; i < G_N_ELEMENTS(buffers); i++) {
+      for (int copy = 0; copy < batch; copy++)
+        gmm_rig_push_values(rig, buffers[i][0]);
+      for (int copy = 0; copy < batch; copy++)
+        gmm_rig_expect_output(rig, buffers[i][1]);
+      gmm_rig_expect_caps(rig, buffers[i][2]);
+    }
+  }
+}
+
+static void test_complex_results_are_tensors(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_PRODUCT_ELEMENT "matrix=<<1j,2>>");
+  gmm_rig_set_audio(rig, "F32LE", 2);
+  gmm_rig_expect_result(rig, "1 2 3 4 5 6", "4+1i 8+3i 12+5i");
+  gmm_rig_expect_caps(rig, "other/tensors,types=complex64,dimensions=(string)1:3:1:1");
+}
+
+static void test_gaps_and_empty_buffers_keep_their_length(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_SMALL_PRODUCT);
+  gmm_rig_set_audio(rig, "F32LE", 3);
+  gmm_rig_expect_result(rig, "", "");
+  gmm_rig_expect_result(rig, "1 10 100 1 10 100", "321 654 321 654");
+  gmm_rig_push_gap(rig, "7 7 7  7 7 7  7 7 7");
+  gmm_rig_expect_output(rig, "0 0 0 0 0 0");
+  gmm_rig_expect_result(rig, "", "");
+  gmm_rig_expect_result(rig, "1 10 100", "321 654");
+}
+
+static void test_wrong_channel_count_is_named(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_SMALL_PRODUCT);
+  gmm_rig_set_audio(rig, "F32LE", 6);
+  gmm_expect_caps_refused(rig, "6 values|3 inputs");
+}
+
+static void test_partial_instant_is_an_error(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_SMALL_PRODUCT);
+  gmm_rig_set_audio(rig, "F32LE", 3);
+  gmm_rig_try_push(rig, gmm_test_buffer(NULL, "1 2 3 4"));
+  gmm_rig_expect_error(rig, "16 bytes|3 channels");
+  gmm_rig_expect_no_output(rig);
+}
+
+void gmm_add_audio_tests(void) {
+  gmm_test_add("/audio/any-channel-mask-is-taken", test_any_channel_mask_is_taken);
+  gmm_test_add("/audio/integer-samples-are-scaled", test_integer_samples_are_scaled);
+  gmm_test_add("/audio/many-outputs-are-unpositioned", test_many_outputs_are_unpositioned);
+  gmm_test_add("/audio/positions-put-rows-in-gstreamers-order",
+               test_positions_put_rows_in_gstreamers_order);
+  gmm_test_add("/audio/bad-positions-are-named", test_bad_positions_are_named);
+  gmm_test_add("/audio/tensors-follow-the-buffers-length", test_tensors_follow_the_buffers_length);
+  gmm_test_add("/audio/complex-results-are-tensors", test_complex_results_are_tensors);
+  gmm_test_add("/audio/gaps-and-empty-buffers-keep-their-length",
+               test_gaps_and_empty_buffers_keep_their_length);
+  gmm_test_add("/audio/wrong-channel-count-is-named", test_wrong_channel_count_is_named);
+  gmm_test_add("/audio/partial-instant-is-an-error", test_partial_instant_is_an_error);
+}

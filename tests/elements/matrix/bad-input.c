@@ -1,0 +1,277 @@
+/* Each fault gives one error that names it, and the element works once it is corrected. */
+#include "tests/elements/matrix/suite.h"
+
+#include <gst/video/video.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define MIB ((gsize)1 << 20)
+
+static void expect_recovery(GmmRig *rig) {
+  gmm_rig_stop(rig);
+  gmm_rig_set(rig, "matrix", "<<1,2,3>,<4,5,6>>");
+  gmm_expect_fresh_result(rig, "321 654");
+}
+
+static void test_no_matrix(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_PRODUCT_ELEMENT);
+  gmm_rig_expect_refusal(rig, "no matrix|location");
+  expect_recovery(rig);
+}
+
+static void test_missing_empty_or_cut_off_file(void) {
+  const char *path = gmm_test_path("m.npy");
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_PRODUCT_ELEMENT);
+  gmm_rig_set(rig, "location", path);
+  gmm_rig_expect_refusal(rig, "m.npy|no such file");
+  gmm_test_write("m.npy", "", 0);
+  gmm_rig_expect_refusal(rig, "m.npy|empty");
+  gmm_test_write_npy("m.npy", "2, 3", "1 2 3 4 5");
+  gmm_rig_expect_refusal(rig, "m.npy|cut off");
+  gmm_test_write_npy("m.npy", "0, 3", "");
+  gmm_rig_expect_refusal(rig, "m.npy");
+  gmm_test_write_npy("m.npy", "2, 3", "1 2 3 4 5 6");
+  gmm_expect_fresh_result(rig, "321 654");
+}
+
+static void test_bad_settings(void) {
+  static const char *const cases[][3] = {
+      {"matrix", "<<1,2,3>,<4,5>>", "ragged|row 1|2 values|3"},
+      {"matrix", "<<1,2,3>,<4,five,6>>", "five|row 1|column 1"},
+      {"matrix", "[[1,2,3],[4,5,6]]", "<<1,0,0.5>,<0,1,0.5>>"},
+      {"matrix", "<<1,2,3>,<4,5,nan>>", "NaN|row 1, column 2"},
+      {"matrix", "<<1,-inf,3>,<4,5,6>>", "infinity|row 0, column 1"},
+      {"matrix", "<<1,2,3>,<1e39,5,6>>", "single precision|row 1, column 0"},
+      {"devices", "1", "no device 1"},
+      {"devices", "0,,0", "devices=0,,0"},
+      {"devices", "-1", "devices=-1"},
+      {"devices", "", "devices"},
+      {"devices", "0,0,0,0", "4 parts|2 rows|3 columns"},
+      {"bias", "/no/such/bias.npy", "/no/such/bias.npy"},
+      {"imaginary", "/no/such/imaginary.npy", "/no/such/imaginary.npy"},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT);
+    g_autofree char *good = NULL;
+    g_object_get(rig->element, cases[i][0], &good, NULL);
+    gmm_rig_set(rig, cases[i][0], cases[i][1]);
+    gmm_rig_expect_refusal(rig, cases[i][2]);
+    gmm_rig_set(rig, cases[i][0], good);
+    gmm_expect_fresh_result(rig, "321 654");
+  }
+}
+
+/* The place is that in the user's file, whichever way the matrix is used. */
+static void test_nan_in_a_transposed_file(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_PRODUCT_ELEMENT "transpose=true");
+  gmm_rig_set(rig, "location", gmm_test_write_npy("m.npy", "3, 2", "1 4 2 5 nan 6"));
+  gmm_rig_expect_refusal(rig, "m.npy|NaN|row 2, column 0");
+  gmm_test_write_npy("m.npy", "3, 2", "1 4 2 5 3 6");
+  gmm_expect_fresh_result(rig, "321 654");
+}
+
+static void test_more_parts_than_the_partition_allows(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT "devices=0,0,0 partition=outputs");
+  gmm_rig_expect_refusal(rig, "3 parts|2 rows|partition=inputs");
+  gmm_rig_set(rig, "partition", "inputs");
+  gmm_expect_fresh_result(rig, "321 654");
+}
+
+static void test_named_back_end_never_falls_back(void) {
+  if (gmm_test_has_gpu()) {
+    g_test_skip("there is a GPU");
+    return;
+  }
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT "backend=cuda");
+  gmm_rig_expect_refusal(rig, "CUDA|GPU");
+  gmm_rig_set(rig, "backend", "cpu");
+  gmm_expect_fresh_result(rig, "321 654");
+}
+
+static void test_bad_bias(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT);
+  gmm_rig_set(rig, "bias", gmm_test_write_npy("bias.npy", "3", "1 2 3"));
+  gmm_rig_expect_refusal(rig, "bias.npy|3 values|2 outputs");
+  gmm_test_write_npy("bias.npy", "2", "1 nan");
+  gmm_rig_expect_refusal(rig, "bias.npy|NaN");
+  gmm_test_write_npy("bias.npy", "2, 1", "1 2");
+  gmm_expect_fresh_result(rig, "322 656");
+  gmm_rig_stop(rig);
+  gmm_rig_set_array(rig, "bias-sample", "complex64", "2", "1 0+1i");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_expect_caps_refused(rig, "bias|complex");
+}
+
+static void test_planes_that_do_not_match(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT);
+  gmm_rig_set(rig, "imaginary", gmm_test_write_npy("im.npy", "3, 2", "1 2 3 4 5 6"));
+  gmm_rig_expect_refusal(rig, "im.npy|2×3|3×2");
+  gmm_test_write_npy("im.npy", "2, 3", "1 2 3 4 nan 6");
+  gmm_rig_expect_refusal(rig, "im.npy|NaN|row 1, column 1");
+  gmm_rig_set(rig, "matrix", "<<1j,2,3>,<4,5,6>>");
+  gmm_rig_expect_refusal(rig, "complex already");
+}
+
+static void test_bad_samples(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_PRODUCT_ELEMENT);
+  gmm_rig_set_array(rig, "matrix-sample", "float32", "3:2", "1 2 3 4 5");
+  gmm_rig_expect_refusal(rig, "matrix|20 bytes|24");
+  g_autoptr(GstSample) empty = gst_sample_new(NULL, NULL, NULL, NULL);
+  g_object_set(rig->element, "matrix-sample", empty, NULL);
+  gmm_rig_expect_refusal(rig, "matrix|caps");
+  expect_recovery(rig);
+}
+
+static void test_solve_needs_a_square_and_one_device(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("gputrisolve backend=cpu matrix=<<1,2,3>,<4,5,6>>");
+  gmm_rig_expect_refusal(rig, "2 rows|3 columns|square");
+  gmm_rig_set(rig, "matrix", "<<1,0,0>,<nan,2,0>,<0,0,4>>");
+  gmm_rig_expect_refusal(rig, "NaN|row 1, column 0");
+  gmm_rig_set(rig, "triangle", "upper");
+  gmm_rig_set(rig, "devices", "0,0");
+  gmm_rig_expect_refusal(rig, "one device");
+  gmm_rig_set(rig, "devices", "0");
+  gmm_expect_fresh_result(rig, "1 5 25");
+}
+
+static void test_frames_of_the_wrong_size(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_SMALL_PRODUCT);
+  gmm_rig_set_tensors(rig, "float32", "2");
+  gmm_expect_caps_refused(rig, "2 values|3 inputs|transpose=true");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "6");
+  gmm_expect_caps_refused(rig, "6 values|3 inputs");
+  /* A video buffer is one frame, though each of these rows would fit. */
+  gmm_rig_start(rig);
+  gmm_rig_set_video(rig, "GRAY8", 3, 4);
+  gmm_expect_caps_refused(rig, "12 values|4×3|3 inputs");
+  expect_recovery(rig);
+}
+
+static void test_frames_change_in_mid_stream(void) {
+  static const char *const changes[][2] = {{"4:2", "2×4|6 inputs"}, {"2:3", "2×3|3×2"}};
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_PRODUCT_ELEMENT "matrix=<<1,1,1,1,1,1>> batch=2");
+  for (gsize i = 0; i < G_N_ELEMENTS(changes); i++) {
+    gmm_rig_start(rig);
+    gmm_rig_set_tensors(rig, "uint16", "3:2");
+    gmm_rig_push_values(rig, "1 2 3 4 5 6");
+    gmm_rig_set_tensors(rig, "uint16", changes[i][0]);
+    gmm_rig_expect_output(rig, "21");
+    gmm_expect_caps_refused(rig, changes[i][1]);
+  }
+}
+
+static void test_iq_needs_pairs_of_real_values(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_SMALL_PRODUCT "iq=true");
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_expect_caps_refused(rig, "iq=true|3");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "complex64", "3");
+  gmm_expect_caps_refused(rig, "complex64|iq=false");
+}
+
+static void test_caps_that_make_no_sense(void) {
+  static const char *const cases[][2] = {
+      {"types=float32", "dimensions"},
+      {"types=float32,dimensions=(string)3:0", "3:0"},
+      {"types=float32,dimensions=(string)three", "three"},
+      {"types=float32,dimensions=(string)3:4294967295:4294967295:4294967295", "dimensions"},
+  };
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT);
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    gmm_rig_start(rig);
+    gmm_rig_set_caps(rig, GMM_TEST_TENSORS ",framerate=0/1,%s", cases[i][0]);
+    gmm_expect_caps_refused(rig, cases[i][1]);
+  }
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3:2000000000");
+  GstBuffer *gap = gst_buffer_new();
+  GST_BUFFER_FLAG_SET(gap, GST_BUFFER_FLAG_GAP);
+  gmm_rig_try_push(rig, gap);
+  gmm_rig_expect_error(rig, "2 GiB");
+}
+
+static void test_buffers_of_the_wrong_size(void) {
+  static const char *const cases[][2] = {
+      {"1 10", "8 bytes|12"}, {"", "0 bytes|12"}, {"1 10 100 1 10 100", "24 bytes|12"}};
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT);
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    gmm_expect_fresh_result(rig, "321 654");
+    for (int repeat = 0; repeat < 3; repeat++)
+      gmm_check(gmm_rig_try_push(rig, gmm_test_buffer(NULL, cases[i][0])) == GST_FLOW_ERROR,
+                "[%s] was taken", cases[i][0]);
+    gmm_rig_expect_error(rig, cases[i][1]);
+    gmm_rig_expect_no_output(rig);
+  }
+}
+
+static void test_video_buffers_of_the_wrong_size(void) {
+  g_autoptr(GmmRig) rig = gmm_started(GMM_PRODUCT_ELEMENT "matrix=<<1,1,1,1,1,1>>");
+  gmm_rig_set_video(rig, "GRAY8", 3, 2);
+  gmm_rig_try_push(rig, gmm_test_buffer("uint8", "1 2 3 4 5 6"));
+  gmm_rig_expect_error(rig, "6 bytes|8");
+  gmm_rig_expect_result(rig, "1 2 3 0 4 5 6 0", "21");
+  GstBuffer *cut = gmm_test_buffer("uint8", "1 2 3 0 0 0 0 0 4 5 6 0 0 0 0 0");
+  gst_buffer_add_video_meta_full(cut, 0, GST_VIDEO_FORMAT_GRAY8, 3, 2, 1, (gsize[4]){0},
+                                 (gint[4]){8});
+  gst_buffer_set_size(cut, 10);
+  gmm_rig_try_push(rig, cut);
+  gmm_rig_expect_error(rig, "10 bytes");
+  gmm_rig_expect_no_output(rig);
+}
+
+/* Gives the limit as it was. */
+static struct rlimit leave_address_space(gsize bytes) {
+  struct rlimit before;
+  g_autofree char *figures = NULL;
+  g_assert_true(g_file_get_contents("/proc/self/statm", &figures, NULL, NULL));
+  g_assert_true(getrlimit(RLIMIT_AS, &before) == 0);
+  rlim_t used = g_ascii_strtoull(figures, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
+  g_assert_true(setrlimit(RLIMIT_AS, &(struct rlimit){used + bytes, before.rlim_max}) == 0);
+  return before;
+}
+
+static void test_failed_allocations(void) {
+  if (GMM_TEST_SANITIZED) {
+    g_test_skip("the sanitizer needs address space without limit");
+    return;
+  }
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_PRODUCT_ELEMENT);
+  gmm_rig_set_sample(rig, "matrix-sample", "uint8", "4096:4096",
+                     gst_buffer_new_wrapped(g_malloc0(16 * MIB), 16 * MIB));
+  struct rlimit unlimited = leave_address_space(32 * MIB);
+  gmm_rig_expect_refusal(rig, "matrix|cannot allocate|memory");
+
+  /* The matrix fits, but not the frames' workspace; then not that of OpenBLAS. */
+  gmm_rig_set(rig, "matrix", "<<1,2,3>,<4,5,6>>");
+  for (int many = 1; many >= 0; many--) {
+    gmm_rig_start(rig);
+    gmm_rig_set_tensors(rig, "float32", many ? "3:4000000" : "3");
+    gmm_expect_caps_refused(rig, "cannot allocate|memory");
+  }
+  setrlimit(RLIMIT_AS, &unlimited);
+  expect_recovery(rig);
+}
+
+void gmm_add_bad_input_tests(void) {
+  gmm_test_add("/bad-input/no-matrix", test_no_matrix);
+  gmm_test_add("/bad-input/missing-empty-or-cut-off-file", test_missing_empty_or_cut_off_file);
+  gmm_test_add("/bad-input/bad-settings", test_bad_settings);
+  gmm_test_add("/bad-input/nan-in-a-transposed-file", test_nan_in_a_transposed_file);
+  gmm_test_add("/bad-input/more-parts-than-the-partition-allows",
+               test_more_parts_than_the_partition_allows);
+  gmm_test_add("/bad-input/named-back-end-never-falls-back", test_named_back_end_never_falls_back);
+  gmm_test_add("/bad-input/bad-bias", test_bad_bias);
+  gmm_test_add("/bad-input/planes-that-do-not-match", test_planes_that_do_not_match);
+  gmm_test_add("/bad-input/bad-samples", test_bad_samples);
+  gmm_test_add("/bad-input/solve-needs-a-square-and-one-device",
+               test_solve_needs_a_square_and_one_device);
+  gmm_test_add("/bad-input/frames-of-the-wrong-size", test_frames_of_the_wrong_size);
+  gmm_test_add("/bad-input/frames-change-in-mid-stream", test_frames_change_in_mid_stream);
+  gmm_test_add("/bad-input/iq-needs-pairs-of-real-values", test_iq_needs_pairs_of_real_values);
+  gmm_test_add("/bad-input/caps-that-make-no-sense", test_caps_that_make_no_sense);
+  gmm_test_add("/bad-input/buffers-of-the-wrong-size", test_buffers_of_the_wrong_size);
+  gmm_test_add("/bad-input/video-buffers-of-the-wrong-size", test_video_buffers_of_the_wrong_size);
+  gmm_test_add("/bad-input/failed-allocations", test_failed_allocations);
+}

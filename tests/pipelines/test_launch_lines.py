@@ -1,0 +1,70 @@
+"""gpumatmul between stock elements, and its errors as gst-launch shows them."""
+
+import re
+
+import numpy as np
+import pytest
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "LC_ALL": "C.UTF-8"}
+WHITE = "videotestsrc pattern=solid-color foreground-color=0xffffffff num-buffers=5"
+PRODUCT = "gpumatmul name=ours matrix=<<1,2,3>,<4,5,6>>"
+
+
+def our_errors(result):
+    return re.findall(r"^ERROR: from element \S*:ours: (.*)", result.stderr, re.M)
+
+
+def test_camera_fills_the_offered_pool(launch, backend, tmp_path):
+    matrix = np.random.default_rng(2).normal(size=(7, 9, 13))
+    np.save(tmp_path / "m.npy", matrix)
+    launch(
+        *("videotestsrc", "pattern=snow", "num-buffers=20", "!"),
+        *("video/x-raw,format=GRAY16_BE", "!", "matrixprint", "style=plain", "max-elements=0"),
+        *(f"location={tmp_path}/frames.txt", "!", "gpumatmul", f"backend={backend}", "batch=3"),
+        *(f"location={tmp_path}/m.npy", "!", "queue", "!"),
+        *("matrixsink", f"location={tmp_path}/y.npy"),
+    )
+    frames = np.loadtxt(tmp_path / "frames.txt").reshape(20, -1)
+    reference = frames @ matrix.reshape(7, -1).T
+    errors = np.linalg.norm(np.load(tmp_path / "y.npy") - reference, axis=1)
+    assert np.all(errors < 1e-5 * np.linalg.norm(reference, axis=1))
+
+
+def test_audio_source_takes_the_matrixs_channels(launch, tmp_path):
+    line = f"audiotestsrc num-buffers=3 samplesperbuffer=100 ! {PRODUCT} ! audioconvert ! wavenc"
+    launch(*line.split(), "!", "filesink", f"location={tmp_path}/out.wav", env=NO_GPU)
+    assert int.from_bytes((tmp_path / "out.wav").read_bytes()[22:24], "little") == 2
+
+
+def test_auto_says_that_it_took_the_cpu(launch):
+    line = f"{WHITE} ! video/x-raw,width=3,height=1 ! {PRODUCT} ! fakesink"
+    told = launch(*line.split(), env=NO_GPU)
+    assert (told.stdout + told.stderr).count("using the cpu back end") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "phrases"),
+    [
+        (f"{WHITE} ! {PRODUCT} backend=cuda", ["CUDA", "GPU"]),
+        (f"{WHITE} ! gpumatmul name=ours", ["no matrix"]),
+        (f"{WHITE} ! gpumatmul name=ours location=absent.fits", ["absent.fits"]),
+        (f"{WHITE} ! video/x-raw,width=2,height=1 ! {PRODUCT}", ["2 values", "transpose=true"]),
+        (f"{WHITE} ! video/x-raw,width=8,height=6 ! queue ! {PRODUCT}", ["6×8", "3 inputs"]),
+        (f"audiotestsrc num-buffers=5 ! audio/x-raw,channels=2 ! {PRODUCT}", ["2 values"]),
+        (
+            f"{WHITE} ! video/x-raw,width=3,height=1 ! {PRODUCT} ! other/tensors,dimensions=349:1",
+            ["dimensions=(string)349:1"],
+        ),
+        (
+            f"{WHITE} ! video/x-raw,width=3,height=1 ! {PRODUCT} ! other/tensors,types=float64",
+            ["float32", "float64"],
+        ),
+    ],
+    ids=["no-gpu", "no-matrix", "no-file", "transposed", "queue", "audio", "flag-set", "type"],
+)
+def test_failure_is_one_error_of_ours(launch, line, phrases):
+    result = launch(*line.split(), "!", "fakesink", env=NO_GPU, check=False, timeout=20)
+    errors = our_errors(result)
+    assert result.returncode != 0
+    assert len(errors) == 1, result.stderr
+    assert all(phrase in errors[0] for phrase in phrases), errors[0]
