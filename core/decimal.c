@@ -21,11 +21,20 @@ typedef struct {
   int exponent;
 } Decimal;
 
+typedef struct {
+  const char *word; /* for a value without digits of its own */
+  guint64 digits;
+  int exponent;
+  int count; /* of its digits */
+  gboolean negative;
+} Float;
+
 static struct {
   Fixed step;
   int unit; /* the power of ten */
 } scales[MAX_EXPONENT - MIN_EXPONENT + 1];
 static char quads[10000][4];
+static guint64 powers[MAX_DIGITS];
 
 static gpointer fill_tables(gpointer unused) {
   for (int e = MIN_EXPONENT; e <= MAX_EXPONENT; e++) {
@@ -35,6 +44,8 @@ static gpointer fill_tables(gpointer unused) {
     scales[e - MIN_EXPONENT].step = (Fixed)ldexpl(strtold(power, NULL), e + 64);
     scales[e - MIN_EXPONENT].unit = unit;
   }
+  for (int i = 0; i < MAX_DIGITS; i++)
+    powers[i] = i > 0 ? 10 * powers[i - 1] : 1;
   for (int i = 0; i < 10000; i++) {
     for (int place = 3, rest = i; place >= 0; place--, rest /= 10)
       quads[i][place] = (char)('0' + rest % 10);
@@ -61,127 +72,140 @@ static inline Decimal shortest(guint64 mantissa, int exponent, gboolean lopsided
   return (Decimal){nearest ^ ((nearest ^ high / 10) & -use_tens), unit + (int)use_tens};
 }
 
-static inline void put_eight(char *text, guint32 number) {
-  memcpy(text, quads[number / 10000], 4);
-  memcpy(text + 4, quads[number % 10000], 4);
-}
-
-/* Puts the digits at the end of the MAX_DIGITS bytes before `end`, and gives their count. */
-static inline int put_digits(char *end, guint64 number) {
-  static const guint64 powers[MAX_DIGITS] = {0,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,
-                                             1e7,  1e8,  1e9,  1e10, 1e11, 1e12, 1e13,
-                                             1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
-  guint64 upper = number / 100000000;
-  put_eight(end - 8, (guint32)(number % 100000000));
-  if (upper < 10000) {
-    memcpy(end - 12, quads[upper], 4);
-  } else {
-    put_eight(end - 16, (guint32)(upper % 100000000));
-    memcpy(end - 20, quads[upper / 100000000], 4);
-  }
+static inline int count_digits(guint64 number) {
   int guess = (64 - __builtin_clzll(number | 1)) * 1233 >> 12; /* 1233 / 4096 is log10(2) */
-  return guess + (number >= powers[guess]);
+  return guess + ((number | 1) >= powers[guess]);
 }
 
-static char *write_integer(char *text, guint64 magnitude, gboolean negative) {
-  char digits[2 * MAX_DIGITS] = "";
-  int count = put_digits(digits + MAX_DIGITS, magnitude);
-  *text = '-';
-  text += negative;
-  memcpy(text, digits + MAX_DIGITS - count, MAX_DIGITS);
+/* Writes twelve digits whatever the count, which is faster than choosing. */
+static inline char *put_short(char *text, guint64 number, int count) {
+  number *= powers[12 - count];
+  guint32 rest = (guint32)(number % 100000000);
+  memcpy(text, quads[number / 100000000], 4);
+  memcpy(text + 4, quads[rest / 10000], 4);
+  memcpy(text + 8, quads[rest % 10000], 4);
   return text + count;
 }
 
-static char *write_signed(char *text, gint64 number) {
-  return write_integer(text, number < 0 ? -(guint64)number : (guint64)number, number < 0);
+static inline char *put_digits(char *text, guint64 number, int count) {
+  const guint64 split = 1000000000000;
+  if (count <= 12)
+    return put_short(text, number, count);
+  return put_short(put_short(text, number / split, count - 12), number % split, 12);
 }
 
-/* Copies have a fixed length, which is faster than the right one. */
-static inline char *lay_out(char *text, Decimal decimal) {
-  char store[3 * MAX_DIGITS];
-  memset(store + MAX_DIGITS, '0', (gsize)2 * MAX_DIGITS);
-  int count = put_digits(store + MAX_DIGITS, decimal.digits);
-  const char *digits = store + MAX_DIGITS - count;
-  int point = count + decimal.exponent;
-  while (count > 1 && digits[count - 1] == '0')
-    count--;
-  if (point <= 0 && point > -4) {
-    memset(text, '0', 8);
-    text[1] = '.';
-    memcpy(text + 2 - point, digits, MAX_DIGITS);
-    return text + 2 - point + count;
-  }
-  gboolean scientific = point <= 0 || point > 16;
-  int before = scientific ? 1 : point;
-  memcpy(text, digits, 16);
+/* With `places` digits after the point, from 1 to count + 3. It has no branches, since noise would
+ * make them hard to predict: a zero is worked into the number, and the point overwrites it. */
+static inline char *put_fraction(char *text, guint64 digits, int count, int places) {
+  guint64 unit = powers[MIN(places, count)];
+  int before = MAX(count - places, 1);
+  char *end = text + before + 1 + places;
+  memset(text, '0', 8);
+  put_digits(end - (count + 1), digits + digits / unit * unit * 9, count + 1);
   text[before] = '.';
-  memcpy(text + before + 1, digits + before, MAX_DIGITS);
-  if (!scientific)
-    return text + MAX(count, point + 1) + 1;
-  text += count > 1 ? count + 1 : 1;
-  int power = abs(point - 1);
-  *text++ = 'e';
-  *text++ = point > 0 ? '+' : '-';
-  if (power >= 100)
-    *text++ = quads[power][1];
-  memcpy(text, quads[power] + 2, 2);
-  return text + 2;
+  return end;
 }
 
-static inline __attribute__((always_inline)) char *
-write_float(char *text, guint64 bits, int fraction_bits, int exponent_bits, gboolean with_sign) {
+static inline char *lay_out(char *text, const Float *number) {
+  guint64 digits = number->digits;
+  int exponent = number->exponent;
+  int count = number->count;
+  int power = count - 1 + exponent;
+  if (G_UNLIKELY(number->word))
+    return g_stpcpy(text, number->word);
+  if (power >= -4 && exponent < 0)
+    return put_fraction(text, digits, count, -exponent);
+  if (power >= 0 && power < 16)
+    return g_stpcpy(put_digits(text, digits * powers[exponent], power + 1), ".0");
+  text = count > 1 ? put_fraction(text, digits, count, count - 1) : put_short(text, digits, 1);
+  *text++ = 'e';
+  *text++ = power < 0 ? '-' : '+';
+  return put_short(text, (guint64)abs(power), abs(power) < 100 ? 2 : 3);
+}
+
+static inline void analyse(Float *number, guint64 bits, int fraction_bits, int exponent_bits) {
   guint64 one = (guint64)1 << fraction_bits;
   guint64 fraction = bits & (one - 1);
   int top = (1 << exponent_bits) - 1;
   int biased = (int)(bits >> fraction_bits) & top;
-  gboolean is_nan = biased == top && fraction != 0;
-  gboolean negative = !is_nan && bits >> (fraction_bits + exponent_bits) != 0;
-  *text = (char)('+' + 2 * negative);
-  text += negative | with_sign;
-  if (biased == top)
-    return g_stpcpy(text, is_nan ? "nan" : "inf");
-  if (biased == 0 && fraction == 0)
-    return g_stpcpy(text, "0.0");
-  return lay_out(text,
-                 shortest(biased > 0 ? one + fraction : fraction,
-                          MAX(biased, 1) - top / 2 - fraction_bits, fraction == 0 && biased > 1));
-}
-
-#define LOAD(Type) (*(const Type *)memcpy(&(Type){0}, value, sizeof(Type)))
-
-static char *write_real(char *text, GmmType type, const void *value, gboolean with_sign) {
-  switch (type) {
-  case GMM_FLOAT32:
-    return write_float(text, LOAD(guint32), 23, 8, with_sign);
-  case GMM_FLOAT64:
-    return write_float(text, LOAD(guint64), 52, 11, with_sign);
-  case GMM_UINT8:
-    return write_signed(text, LOAD(guint8));
-  case GMM_INT8:
-    return write_signed(text, LOAD(gint8));
-  case GMM_UINT16:
-    return write_signed(text, LOAD(guint16));
-  case GMM_INT16:
-    return write_signed(text, LOAD(gint16));
-  case GMM_UINT32:
-    return write_signed(text, LOAD(guint32));
-  case GMM_INT32:
-    return write_signed(text, LOAD(gint32));
-  case GMM_UINT64:
-    return write_integer(text, LOAD(guint64), FALSE);
-  default:
-    return write_signed(text, LOAD(gint64));
+  gboolean negative = bits >> (fraction_bits + exponent_bits) != 0;
+  if (biased == top) {
+    *number = (Float){.word = fraction ? "nan" : "inf", .negative = negative && !fraction};
+  } else if (biased == 0 && fraction == 0) {
+    *number = (Float){.word = "0.0", .negative = negative};
+  } else {
+    Decimal decimal =
+        shortest(biased > 0 ? one + fraction : fraction, MAX(biased, 1) - top / 2 - fraction_bits,
+                 fraction == 0 && biased > 1);
+    for (; decimal.digits % 10 == 0; decimal.exponent++)
+      decimal.digits /= 10;
+    *number =
+        (Float){NULL, decimal.digits, decimal.exponent, count_digits(decimal.digits), negative};
   }
 }
 
-char *gmm_decimal_write(char *text, GmmType type, const void *value) {
-  static GOnce tables = G_ONCE_INIT;
-  (void)g_once(&tables, fill_tables, NULL);
-  GmmType part = gmm_type_component(type);
-  text = write_real(text, part, value, FALSE);
-  if (gmm_type_is_complex(type)) {
-    text = write_real(text, part, (const char *)value + gmm_type_size(part), TRUE);
-    *text++ = 'j';
+#define LOAD(Type)                                                                                 \
+  (*(const Type *)memcpy(&(Type){0}, (const char *)values + i * sizeof(Type), sizeof(Type)))
+
+/* In two loops, whose short chains of dependent steps the processor can overlap. */
+static char *write_floats(char *text, GmmType type, const void *values, gsize count) {
+  Float numbers[2 * GMM_DECIMAL_RUN];
+  gboolean single = gmm_type_component(type) == GMM_FLOAT32;
+  gsize is_complex = gmm_type_is_complex(type);
+  gsize parts = count * gmm_type_components(type);
+  for (gsize i = 0; i < parts; i++) {
+    if (single)
+      analyse(&numbers[i], LOAD(guint32), 23, 8);
+    else
+      analyse(&numbers[i], LOAD(guint64), 52, 11);
+  }
+  for (gsize i = 0; i < parts; i++) {
+    gboolean imaginary = (i & is_complex) != 0;
+    *text = "+-"[numbers[i].negative];
+    text = lay_out(text + (numbers[i].negative | imaginary), &numbers[i]);
+    if (imaginary)
+      *text++ = 'j';
+    if (imaginary || !is_complex)
+      *text++ = ',';
   }
   return text;
+}
+
+static inline char *put_integer(char *text, guint64 bits, gboolean is_signed) {
+  gboolean negative = is_signed && (gint64)bits < 0;
+  guint64 magnitude = negative ? -bits : bits;
+  *text = '-';
+  text += negative;
+  if (magnitude < 10000) {
+    int count = 1 + (magnitude >= 10) + (magnitude >= 100) + (magnitude >= 1000);
+    memcpy(text, (const char *)quads + 4 * (magnitude + 1) - count, 4);
+    return text + count;
+  }
+  return put_digits(text, magnitude, count_digits(magnitude));
+}
+
+#define WRITE_INTEGERS(type, Type, Wide)                                                           \
+  case type:                                                                                       \
+    for (gsize i = 0; i < count; i++) {                                                            \
+      text = put_integer(text, (guint64)(Wide)LOAD(Type), (Wide)-1 < 1);                           \
+      *text++ = ',';                                                                               \
+    }                                                                                              \
+    return text - 1;
+
+__attribute__((flatten)) char *gmm_decimal_write(char *text, GmmType type, const void *values,
+                                                 gsize count) {
+  static GOnce tables = G_ONCE_INIT;
+  (void)g_once(&tables, fill_tables, NULL);
+  switch (type) {
+    WRITE_INTEGERS(GMM_UINT8, guint8, guint64)
+    WRITE_INTEGERS(GMM_INT8, gint8, gint64)
+    WRITE_INTEGERS(GMM_UINT16, guint16, guint64)
+    WRITE_INTEGERS(GMM_INT16, gint16, gint64)
+    WRITE_INTEGERS(GMM_UINT32, guint32, guint64)
+    WRITE_INTEGERS(GMM_INT32, gint32, gint64)
+    WRITE_INTEGERS(GMM_UINT64, guint64, guint64)
+    WRITE_INTEGERS(GMM_INT64, gint64, gint64)
+  default:
+    return write_floats(text, type, values, count) - 1;
+  }
 }

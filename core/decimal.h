@@ -4,9 +4,11 @@
 
 #include "core/type.h"
 
-/* The room that a call needs, which is more than it fills. */
+#define GMM_DECIMAL_RUN ((gsize)64)
+/* The bytes that each value needs, which are more than it fills. */
 #define GMM_DECIMAL_ROOM 96
 
-/* Writes one value of any type but float16, as Python would: 7, 0.1, 2.0, 1e-07, nan, 1.5-2.0j. A
- * float has few digits, nearly always the fewest. Gives the end of the text, and adds no NUL. */
-char *gmm_decimal_write(char *text, GmmType type, const void *value);
+/* Writes 1 to GMM_DECIMAL_RUN values of any type but float16, with commas between them, as Python
+ * would: 7, 0.1, 2.0, 1e-07, nan, 1.5-2.0j. A float has few digits, nearly always the fewest. Gives
+ * the end of the text, and adds no NUL. */
+char *gmm_decimal_write(char *text, GmmType type, const void *values, gsize count);

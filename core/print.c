@@ -69,7 +69,7 @@ static void format_cell(const Printer *printer, char text[CELL], gsize index) {
   if (printer->values->data)
     gmm_values_read(printer->values, index, 1, type, parts);
   if (is_integer)
-    *gmm_decimal_write(text, type, parts) = '\0';
+    *gmm_decimal_write(text, type, parts, 1) = '\0';
   else if (is_complex && (parts[0] != 0 || parts[1] != 0))
     format_complex(printer, text, parts);
   else

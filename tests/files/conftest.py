@@ -1,7 +1,26 @@
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+
+
+@pytest.fixture(scope="session")
+def launch(launch, run, tmp_path_factory):
+    """With GStreamer's core elements alone, which are all that these tests use.
+
+    A full registry brings GLib near the end of its first table of quarks. It leaks that table when
+    it outgrows it, and LeakSanitizer would fail the test.
+    """
+    no_leak_check = {"ASAN_OPTIONS": "detect_leaks=0"}
+    details = run("gst-inspect-1.0", "coreelements", env={**no_leak_check, "LC_ALL": "C"}).stdout
+    core = Path(re.search(r"Filename\s+(.+)", details)[1])
+    folder = tmp_path_factory.mktemp("plugins")
+    (folder / core.name).symlink_to(core)
+    few = {"GST_PLUGIN_SYSTEM_PATH_1_0": str(folder), "GST_REGISTRY": str(folder / "registry.bin")}
+    run("gst-inspect-1.0", "gpumatmul", env=few | no_leak_check)
+    return lambda *words, env=None, **options: launch(*words, env=few | (env or {}), **options)
 
 
 @pytest.fixture
@@ -21,7 +40,8 @@ def comma_locale(tmp_path_factory):
         pytest.skip("cannot build the de_DE locale: install the package locales")
     env = {"LOCPATH": str(folder), "LC_ALL": "de_DE.UTF-8"}
     assert subprocess.check_output(["/usr/bin/printf", "%.1f", "1"], env=env) == b"1,0"
-    return env
+    # glibc's setlocale() leaks its copy of LOCPATH.
+    return {**env, "ASAN_OPTIONS": "detect_leaks=0"}
 
 
 @pytest.fixture

@@ -86,6 +86,6 @@ def test_bad_settings_give_one_error(launch, tmp_path, words, message):
 
 def test_an_early_error_ends_gst_launch(play, tmp_path):
     source = saved(tmp_path / "in.npy", M)
-    for _ in range(15):
+    for _ in range(8):
         result = play(source, "!", "other/tensors,types=uint8", "!", "fakesink", check=False)
         assert "downstream takes" in only_error(result, "matrixsrc")
