@@ -11,6 +11,8 @@
 #define LANES 32
 /* Pixels that are converted at a time, and summed in single precision. */
 #define CHUNK 2048
+#define CACHE_LINE 64
+#define FETCH_AHEAD_BYTES 1024
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -20,36 +22,54 @@ INLINE guint32 bits_of(float value) {
   return bits;
 }
 
+/* Some pixels of a frame, with their tables. */
+typedef struct {
+  const char *pixels;
+  gboolean is_uint16; /* otherwise float */
+  const float *dark, *weights;
+  gsize count;
+} Stretch;
+
 /* Outside the mask it is 0 whatever the pixel holds, NaN too. */
-INLINE float weigh_pixel(const char *source, gboolean is_uint16, gsize i, float dark,
-                         float weight) {
+INLINE float weigh_pixel(Stretch stretch, gboolean is_uint16, gboolean weighted, gsize i) {
   float x;
   if (is_uint16) {
     guint16 counts;
-    memcpy(&counts, source + i * sizeof counts, sizeof counts);
+    memcpy(&counts, stretch.pixels + i * sizeof counts, sizeof counts);
     x = counts;
   } else {
-    memcpy(&x, source + i * sizeof x, sizeof x);
+    memcpy(&x, stretch.pixels + i * sizeof x, sizeof x);
   }
-  guint32 bits = bits_of((x - dark) * weight) & -(guint32)(bits_of(weight) != GMM_OUTSIDE_MASK);
+  x = (x - stretch.dark[i]) * (weighted ? stretch.weights[i] : 1);
+  guint32 bits = bits_of(x) & -(guint32)!isnan(stretch.dark[i]);
   memcpy(&x, &bits, sizeof x);
   return x;
 }
 
-INLINE double weigh(float *restrict target, const char *restrict source, gboolean is_uint16,
-                    const float *restrict dark, const float *restrict weights, gsize count) {
+/* Between frames the caches cool, and the processor's own prefetching stops at each page. The
+ * address may lie beyond the array, which is harmless. */
+INLINE void fetch_ahead(const void *array, gsize size, gsize index) {
+  for (gsize byte = 0; byte < LANES * size; byte += CACHE_LINE)
+    __builtin_prefetch((const void *)((guintptr)array + index * size + byte + FETCH_AHEAD_BYTES));
+}
+
+INLINE double weigh_as(float *restrict target, Stretch stretch, gboolean is_uint16,
+                       gboolean weighted) {
   float sums[LANES] = {0};
   gsize i = 0;
-  for (; i + LANES <= count; i += LANES) {
+  for (; i + LANES <= stretch.count; i += LANES) {
+    fetch_ahead(stretch.pixels, is_uint16 ? sizeof(guint16) : sizeof(float), i);
+    fetch_ahead(stretch.dark, sizeof(float), i);
+    fetch_ahead(target, sizeof(float), i);
     for (gsize lane = 0; lane < LANES; lane++) {
-      float s = weigh_pixel(source, is_uint16, i + lane, dark[i + lane], weights[i + lane]);
+      float s = weigh_pixel(stretch, is_uint16, weighted, i + lane);
       target[i + lane] = s;
       sums[lane] += s;
     }
   }
   double sum = 0;
-  for (; i < count; i++) {
-    target[i] = weigh_pixel(source, is_uint16, i, dark[i], weights[i]);
+  for (; i < stretch.count; i++) {
+    target[i] = weigh_pixel(stretch, is_uint16, weighted, i);
     sum += target[i];
   }
   for (gsize lane = 0; lane < LANES / 4; lane++)
@@ -58,37 +78,33 @@ INLINE double weigh(float *restrict target, const char *restrict source, gboolea
   return sum;
 }
 
-GMM_VECTORISED static double weigh_uint16(float *restrict target, const char *restrict source,
-                                          const float *restrict dark, const float *restrict weights,
-                                          gsize count) {
-  return weigh(target, source, TRUE, dark, weights, count);
-}
-
-GMM_VECTORISED static double weigh_float(float *restrict target, const char *restrict source,
-                                         const float *restrict dark, const float *restrict weights,
-                                         gsize count) {
-  return weigh(target, source, FALSE, dark, weights, count);
+/* Each call is inlined as a loop of its own. */
+GMM_VECTORISED static double weigh(float *restrict target, Stretch stretch) {
+  if (stretch.is_uint16)
+    return stretch.weights ? weigh_as(target, stretch, TRUE, TRUE)
+                           : weigh_as(target, stretch, TRUE, FALSE);
+  return stretch.weights ? weigh_as(target, stretch, FALSE, TRUE)
+                         : weigh_as(target, stretch, FALSE, FALSE);
 }
 
 /* Gives the flux. Cameras' usual types are read where they lie. */
 static double weigh_frame(const GmmCalibration *self, const GmmValues *frame, float *target) {
   const GmmEncoding *encoding = &frame->encoding;
-  gboolean in_place = !encoding->swapped && encoding->scale == 1 && encoding->row_values == 0;
+  gboolean in_place = (encoding->type == GMM_UINT16 || encoding->type == GMM_FLOAT32) &&
+                      !encoding->swapped && encoding->scale == 1 && encoding->row_values == 0;
   double flux = 0;
   for (gsize first = 0; first < self->pixels; first += CHUNK) {
     _Alignas(64) float converted[CHUNK];
-    gsize count = MIN(CHUNK, self->pixels - first);
-    const float *dark = (const float *)self->dark->data + first;
-    const float *weights = (const float *)self->weights->data + first;
-    const char *data = frame->data;
-    if (in_place && encoding->type == GMM_UINT16) {
-      flux += weigh_uint16(target + first, data + first * sizeof(guint16), dark, weights, count);
-    } else if (in_place && encoding->type == GMM_FLOAT32) {
-      flux += weigh_float(target + first, data + first * sizeof(float), dark, weights, count);
-    } else {
-      gmm_values_read(frame, first, count, GMM_FLOAT32, converted);
-      flux += weigh_float(target + first, (const char *)converted, dark, weights, count);
-    }
+    Stretch stretch = {.pixels = (const char *)converted,
+                       .is_uint16 = in_place && encoding->type == GMM_UINT16,
+                       .dark = (const float *)self->dark->data + first,
+                       .weights = self->weights ? (const float *)self->weights->data + first : NULL,
+                       .count = MIN(CHUNK, self->pixels - first)};
+    if (in_place)
+      stretch.pixels = (const char *)frame->data + first * gmm_type_size(encoding->type);
+    else
+      gmm_values_read(frame, first, stretch.count, GMM_FLOAT32, converted);
+    flux += weigh(target + first, stretch);
   }
   return flux;
 }

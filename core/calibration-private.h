@@ -4,15 +4,13 @@
 #include "core/calibration.h"
 #include "core/gather.h"
 
-/* The weight of a pixel outside the mask, as bits: −0. A gain of 0 inside it is +0. */
-#define GMM_OUTSIDE_MASK 0x80000000U
-
 struct GmmCalibration {
   gsize pixels;
   GmmShape output;
   gboolean normalize;
-  GmmArray *dark, *weights; /* a float for each pixel; a weight is gain · mask */
-  GmmArray *reference;      /* a float for each output */
+  GmmArray *dark;    /* a float for each pixel; NaN marks those outside the mask */
+  GmmArray *weights; /* gain · mask; NULL if that is 1 all over the mask, which saves reading it */
+  GmmArray *reference; /* a float for each output */
   gboolean has_reference;
   GmmGather gather;  /* without indices where the output is the whole frame in its own order */
   GmmArray *scratch; /* the whole frame, for the gather to pick from */

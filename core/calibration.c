@@ -51,14 +51,18 @@ static gboolean make_weights(GmmCalibration *self, const Settings *settings, GEr
                     settings->mask.name);
   float *dark = self->dark->data;
   float *weights = self->weights->data;
+  gboolean all_ones = TRUE;
   for (gsize i = 0; i < self->pixels; i++) {
     double weight = gmm_operand_at(&settings->gains, i, 1) * gmm_operand_at(&settings->mask, i, 1);
     if (fabs(weight) > FLT_MAX)
       return gmm_operand_refuse_value(&settings->gains, i,
                                       "which times the mask is too large for float32", error);
-    dark[i] = (float)gmm_operand_at(&settings->dark, i, 0);
-    weights[i] = !is_inside(settings, i) ? -0.0F : (float)weight == 0 ? 0.0F : (float)weight;
+    dark[i] = is_inside(settings, i) ? (float)gmm_operand_at(&settings->dark, i, 0) : NAN;
+    weights[i] = (float)weight;
+    all_ones &= weight == 1 || !is_inside(settings, i);
   }
+  if (all_ones)
+    g_clear_pointer(&self->weights, gmm_array_unref);
   return TRUE;
 }
 
@@ -221,7 +225,7 @@ static gboolean make_reference(GmmCalibration *self, const Settings *settings,
 
 GmmCalibration *gmm_calibration_new(const Settings *settings, const GmmShape *frame,
                                     GPtrArray *doubts, GError **error) {
-  g_autoptr(GmmCalibration) self = g_new0(GmmCalibration, 1);
+  GmmCalibration *self = g_new0(GmmCalibration, 1);
   self->pixels = gmm_shape_count(frame);
   self->normalize = settings->normalize;
   if (!check_whole_frame(settings, &settings->dark, frame, error) ||
@@ -229,8 +233,8 @@ GmmCalibration *gmm_calibration_new(const Settings *settings, const GmmShape *fr
       !check_whole_frame(settings, &settings->mask, frame, error) ||
       !make_weights(self, settings, error) || !make_gather(self, settings, frame, doubts, error) ||
       !make_reference(self, settings, frame, doubts, error))
-    return NULL;
-  return g_steal_pointer(&self);
+    g_clear_pointer(&self, gmm_calibration_free);
+  return self;
 }
 
 void gmm_calibration_free(GmmCalibration *calibration) {

@@ -18,8 +18,6 @@ GmmCalibration *gmm_calibration_new(const GmmCalibrationSettings *settings, cons
                                     GPtrArray *doubts, GError **error);
 void gmm_calibration_free(GmmCalibration *calibration);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmCalibration, gmm_calibration_free)
-
 GmmShape gmm_calibration_output(const GmmCalibration *calibration);
 
 /* FALSE, with zeros for a signal, if `frame` is NULL, its flux is at or under `min_flux`, or a

@@ -286,9 +286,15 @@ static gboolean post_message(GstElement *element, GstMessage *message) {
 }
 
 static void dispatch_properties_changed(GObject *object, guint count, GParamSpec **specs) {
-  GST_OBJECT_LOCK(object);
-  gmm_ao_element_commit(GMM_AO_ELEMENT(object));
-  GST_OBJECT_UNLOCK(object);
+  /* A controller's step must not commit half of what another thread is setting. */
+  gboolean only_numbers = TRUE;
+  for (guint i = 0; i < count; i++)
+    only_numbers &= (specs[i]->flags & GST_PARAM_CONTROLLABLE) != 0;
+  if (!only_numbers) {
+    GST_OBJECT_LOCK(object);
+    gmm_ao_element_commit(GMM_AO_ELEMENT(object));
+    GST_OBJECT_UNLOCK(object);
+  }
   G_OBJECT_CLASS(parent_class)->dispatch_properties_changed(object, count, specs);
 }
 

@@ -76,6 +76,7 @@ static void add_doubts(GPtrArray *warnings, const GPtrArray *doubts, GPtrArray *
 }
 
 static void add_refusal(GPtrArray *warnings, const GError *error) {
+  g_assert(error);
   g_ptr_array_add(warnings, g_strdup_printf("%s (the old values stay in use)", error->message));
 }
 

@@ -17,6 +17,7 @@ subdir('core')
 subdir('formats')
 subdir('files')
 subdir('elements')
+subdir('ao')
 subdir('interposer')
 
 foreach name, program : test_programs

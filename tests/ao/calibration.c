@@ -1,0 +1,279 @@
+#include "tests/ao/suite.h"
+
+#include <math.h>
+
+#define MAX_SIDE 72
+#define MAX_PIXELS (MAX_SIDE * MAX_SIDE)
+
+typedef struct {
+  GmmDice dice;
+  GmmRig *rig;
+  gsize height, width, pixels, outputs;
+  gboolean normalize, normalize_reference, compact, by_column;
+  double dark[MAX_PIXELS], gains[MAX_PIXELS], mask[MAX_PIXELS], reference[MAX_PIXELS];
+  gsize picked[MAX_PIXELS];
+  char shape[32];
+} Trial;
+
+/* Half of the time the array is left unset, and stands at `absent`. */
+static gboolean draw_array(Trial *trial, double *values, double absent, double least, double most) {
+  gboolean given = gmm_dice_one_in(&trial->dice, 2);
+  for (gsize i = 0; i < trial->pixels; i++)
+    values[i] = given ? least + (most - least) * fabs(gmm_dice_real(&trial->dice)) : absent;
+  return given;
+}
+
+static void give(Trial *trial, const char *property, double *values) {
+  gmm_rig_set_sample(trial->rig, property, "float32", trial->shape,
+                     buffer_of("float32", values, trial->pixels));
+}
+
+/* Scattered pixels or long runs, since the gather treats them differently. */
+static void draw_mask(Trial *trial) {
+  gboolean weighted = gmm_dice_one_in(&trial->dice, 2);
+  guint run = gmm_dice_one_in(&trial->dice, 2) ? 2 : 30;
+  if (!draw_array(trial, trial->mask, 1, weighted ? 0.5 : 1, 1))
+    return;
+  gboolean inside = TRUE;
+  for (gsize i = 1; i < trial->pixels; i++) {
+    inside ^= gmm_dice_one_in(&trial->dice, run);
+    trial->mask[i] *= inside;
+  }
+  give(trial, "mask-sample", trial->mask);
+}
+
+static gboolean draw_gather(Trial *trial) {
+  double indices[MAX_PIXELS] = {0};
+  gboolean listed = gmm_dice_one_in(&trial->dice, 3);
+  gsize count = listed ? gmm_dice_between(&trial->dice, 1, trial->pixels) : trial->pixels;
+  for (gsize i = 0; i < count; i++) {
+    gsize at = listed && i > 0 ? gmm_dice_between(&trial->dice, 0, trial->pixels - 1) : i;
+    gsize pixel = trial->by_column ? at % trial->height * trial->width + at / trial->height : at;
+    indices[i] = (double)at;
+    if (!trial->compact || trial->mask[pixel] != 0)
+      trial->picked[trial->outputs++] = pixel;
+  }
+  g_autofree char *length = g_strdup_printf("%zu", count);
+  if (listed)
+    gmm_rig_set_sample(trial->rig, "indices-sample", "int32", length,
+                       buffer_of("int32", indices, count));
+  return listed;
+}
+
+static void draw_reference(Trial *trial, gboolean may_be_gathered) {
+  if (!draw_array(trial, trial->reference, 0, 0.5, 1))
+    return;
+  double sum = 0;
+  for (gsize i = 0; i < trial->pixels; i++)
+    sum += trial->mask[i] != 0 ? trial->reference[i] : 0;
+  for (gsize i = 0; i < trial->pixels && trial->normalize && !trial->normalize_reference; i++)
+    trial->reference[i] /= sum;
+  double gathered[MAX_PIXELS];
+  for (gsize i = 0; i < trial->outputs; i++)
+    gathered[i] = trial->reference[trial->picked[i]];
+  g_autofree char *length = g_strdup_printf("%zu", trial->outputs);
+  if (may_be_gathered && gmm_dice_one_in(&trial->dice, 2))
+    gmm_rig_set_sample(trial->rig, "reference-sample", "float64", length,
+                       buffer_of("float64", gathered, trial->outputs));
+  else
+    give(trial, "reference-sample", trial->reference);
+  for (gsize i = 0; i < trial->pixels && trial->normalize_reference; i++)
+    trial->reference[i] /= sum;
+}
+
+static void check_frame(Trial *trial, const char *type) {
+  double x[MAX_PIXELS];
+  double expected[MAX_PIXELS];
+  for (gsize i = 0; i < trial->pixels; i++)
+    x[i] = gmm_dice_between(&trial->dice, 20, 127);
+  gmm_rig_push(trial->rig, buffer_of(type, x, trial->pixels));
+  double flux = 0;
+  for (gsize i = 0; i < trial->pixels; i++) {
+    x[i] = (x[i] - trial->dark[i]) * trial->gains[i] * trial->mask[i];
+    flux += x[i];
+  }
+  double scale = 0;
+  for (gsize i = 0; i < trial->outputs; i++) {
+    gsize pixel = trial->picked[i];
+    double s = x[pixel] / (trial->normalize ? flux : 1);
+    expected[i] = trial->mask[pixel] != 0 ? s - trial->reference[pixel] : 0;
+    scale = fmax(scale, s + trial->reference[pixel]);
+  }
+  expect_near(trial->rig, expected, trial->outputs, 1e-6 * scale);
+  gmm_check(fabs(gmm_rig_stat(trial->rig, "flux") - flux) < 1e-6 * flux, "the flux is not %g",
+            flux);
+}
+
+static void random_settings_follow_the_formula(void) {
+  static const char *const types[] = {"uint16", "float32", "uint8", "int32", "float64", "float16"};
+  for (guint i = 0; i < gmm_test_count(300); i++) {
+    g_autofree Trial *trial = g_new0(Trial, 1);
+    GmmDice *dice = &trial->dice;
+    dice->state = gmm_test_seed();
+    trial->height = gmm_dice_between(dice, 1, MAX_SIDE);
+    trial->width = gmm_dice_between(dice, 1, MAX_SIDE);
+    trial->pixels = trial->height * trial->width;
+    trial->normalize = gmm_dice_one_in(dice, 2);
+    trial->normalize_reference = gmm_dice_one_in(dice, 2);
+    trial->compact = gmm_dice_one_in(dice, 2);
+    trial->by_column = gmm_dice_one_in(dice, 3);
+    g_snprintf(trial->shape, sizeof trial->shape, "%zu:%zu", trial->width, trial->height);
+    const char *type = types[i % G_N_ELEMENTS(types)];
+    gmm_test_context("trial %u: %s of %s", i, trial->shape, type);
+    g_autoptr(GmmRig) rig = trial->rig = gmm_rig_new(
+        "aocalibrate normalize=%d normalize-reference=%d compact=%d order=%s", trial->normalize,
+        trial->normalize_reference, trial->compact, trial->by_column ? "column" : "row");
+    if (draw_array(trial, trial->dark, 0, 0, 10))
+      give(trial, "dark-sample", trial->dark);
+    if (draw_array(trial, trial->gains, 1, 0.5, 2))
+      give(trial, "pixel-gains-sample", trial->gains);
+    draw_mask(trial);
+    gboolean listed = draw_gather(trial);
+    draw_reference(trial, !listed);
+    gmm_rig_start(rig);
+    gmm_rig_set_tensors(rig, type, trial->shape);
+    for (guint frame = 0; frame < 3; frame++)
+      check_frame(trial, type);
+  }
+}
+
+static void column_order_is_matlabs(void) {
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("aocalibrate order=column ! gpumatmul backend=cpu matrix=<<1,10,100,1000>>");
+  start_with(rig, "2:2");
+  gmm_rig_expect_result(rig, "1 2 3 4", "4231");
+
+  g_autoptr(GmmRig) cube = gmm_rig_new("aocalibrate order=column");
+  start_with(cube, "3:2:2");
+  gmm_rig_expect_result(cube, "0 1 2 3 4 5 6 7 8 9 10 11", "0 6 3 9 1 7 4 10 2 8 5 11");
+  gmm_rig_expect_caps(cube, "other/tensors,types=float32,dimensions=(string)12:1:1:1");
+}
+
+static void indices_give_their_own_shape(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate");
+  gmm_rig_set_array(rig, "indices-sample", "uint8", "2:2", "5 0 0 3");
+  gmm_rig_set_array(rig, "reference-sample", NULL, "4", "0.5 1 2 3");
+  start_with(rig, "3:2");
+  gmm_rig_expect_result(rig, "10 11 12 13 14 15", "14.5 9 8 10");
+  gmm_rig_expect_caps(rig, "other/tensors,dimensions=(string)2:2:1:1");
+}
+
+static void a_dim_frame_is_a_gap(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate");
+  gmm_rig_set_array(rig, "reference-sample", NULL, "2", "0.5 0.5");
+  start_with(rig, "2");
+  gmm_rig_push_values(rig, "-3 1");
+  expect_flagged(rig, "-3.5 0.5", FALSE);
+  gmm_rig_set(rig, "min-flux", "10");
+  gmm_rig_push_values(rig, "4 6");
+  expect_flagged(rig, "0 0", TRUE);
+  gmm_rig_push_values(rig, "4 6.5");
+  expect_flagged(rig, "3.5 6", FALSE);
+  gmm_rig_push_gap(rig, "40 60");
+  expect_flagged(rig, "0 0", TRUE);
+  gmm_rig_expect_stat(rig, "gaps", "2");
+  gmm_rig_expect_stat(rig, "frames", "4");
+}
+
+static void normalizing_never_divides_by_nothing(void) {
+  static const char *const frames[] = {"0 0 0", "1 -1 0", "-2 1 0", "1e-44 0 0",
+                                       "1e30 -1e30 1e-20"};
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate normalize=true min-flux=-5");
+  start_with(rig, "3");
+  for (gsize i = 0; i < G_N_ELEMENTS(frames); i++) {
+    gmm_test_context("%s", frames[i]);
+    gmm_rig_push_values(rig, frames[i]);
+    expect_flagged(rig, "0 0 0", TRUE);
+  }
+  gmm_rig_expect_result(rig, "1 3 0", "0.25 0.75 0");
+}
+
+/* Every place in a frame that is long enough for the vector loop and its remainder. */
+static void only_the_mask_must_be_finite(void) {
+  enum { PIXELS = 37 };
+  for (guint trial = 0; trial < 2 * PIXELS; trial++) {
+    guint spoilt = trial % PIXELS;
+    double mask[PIXELS];
+    double gains[PIXELS];
+    double x[PIXELS];
+    double expected[PIXELS];
+    for (guint i = 0; i < PIXELS; i++) {
+      mask[i] = i % 3 != 0;
+      gains[i] = trial < PIXELS ? 1 : i % 2 ? 2 : -0.0;
+      x[i] = i != spoilt ? i : i % 4 < 2 ? NAN : -INFINITY;
+      expected[i] = spoilt % 3 != 0 ? 0 : i * gains[i] * mask[i];
+    }
+    g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate");
+    gmm_rig_set_sample(rig, "mask-sample", "uint8", "37", buffer_of("uint8", mask, PIXELS));
+    if (trial >= PIXELS)
+      gmm_rig_set_sample(rig, "pixel-gains-sample", NULL, "37", buffer_of(NULL, gains, PIXELS));
+    start_with(rig, "37");
+    gmm_rig_push(rig, buffer_of(NULL, x, PIXELS));
+    expect_near(rig, expected, PIXELS, 0);
+    gmm_rig_expect_stat(rig, "gaps", spoilt % 3 != 0 ? "1" : "0");
+  }
+}
+
+static void an_unscaled_reference_is_doubted(void) {
+  static const char *const references[][3] = {{"0.25 0.75 9", "0.25 -0.25 0", NULL},
+                                              {"0.25 -0.25 9", "0.25 0.75 0", NULL},
+                                              {"1 1.5 9", "-0.5 -1 0", "2.5|normalize-reference"}};
+  for (gsize i = 0; i < G_N_ELEMENTS(references); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate normalize=true");
+    gmm_rig_set_array(rig, "mask-sample", NULL, "3", "1 1 0");
+    gmm_rig_set_array(rig, "reference-sample", NULL, "3", references[i][0]);
+    start_with(rig, "3");
+    gmm_rig_expect_result(rig, "2 2 2", references[i][1]);
+    if (references[i][2])
+      gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, references[i][2]);
+    gmm_rig_set_array(rig, "dark-sample", NULL, "3", "1 1 1");
+    await_generation(rig, "2 2 2", 2); /* which does not warn again */
+  }
+}
+
+static void arrays_that_do_not_fit_are_one_error(void) {
+  static const char *const cases[][5] = {
+      {"", "dark-sample", "2:3", "1 2 3 4 5 6", "2×3 values but dark-sample has 3×2|axes"},
+      {"", "pixel-gains-sample", "5", "1 2 3 4 5", "pixel-gains-sample has 5"},
+      {"", "mask-sample", "3:2", "0 0 0 0 0 0", "0 everywhere"},
+      {"", "indices-sample", "2", "1 6", "6 at [1]|0 to 5|subtract 1"},
+      {"", "indices-sample", "2", "1.5 2", "1.5 at [0]|whole numbers"},
+      {"compact=true", "reference-sample", "4", "1 2 3 4", "neither a whole frame (2×3)"},
+      {"order=column", "dark-sample", "6", "1 2 3 4 5 6", "order=column|2×3"},
+      {"normalize-reference=true", "reference-sample", "6", "1 -1 0 0 0 0", "sums to 0"},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate %s", cases[i][0]);
+    gmm_rig_set_array(rig, cases[i][1], NULL, cases[i][2], cases[i][3]);
+    start_with(rig, "3:2");
+    for (guint frame = 0; frame < 3; frame++)
+      gmm_check(gmm_rig_try_push(rig, gmm_test_buffer(NULL, "1 2 3 4 5 6")) != GST_FLOW_OK,
+                "a frame was taken");
+    gmm_rig_expect_error(rig, cases[i][4]);
+  }
+}
+
+static void part_of_a_reference_cannot_be_normalized(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate normalize=true normalize-reference=true");
+  gmm_rig_set_array(rig, "indices-sample", NULL, "2", "0 2");
+  gmm_rig_set_array(rig, "reference-sample", NULL, "2", "1 1");
+  start_with(rig, "3");
+  gmm_rig_expect_error(rig, "give a whole frame");
+}
+
+void add_calibration_tests(void) {
+  gmm_test_add("/ao/calibration/random-settings-follow-the-formula",
+               random_settings_follow_the_formula);
+  gmm_test_add("/ao/calibration/column-order-is-matlabs", column_order_is_matlabs);
+  gmm_test_add("/ao/calibration/indices-give-their-own-shape", indices_give_their_own_shape);
+  gmm_test_add("/ao/calibration/a-dim-frame-is-a-gap", a_dim_frame_is_a_gap);
+  gmm_test_add("/ao/calibration/normalizing-never-divides-by-nothing",
+               normalizing_never_divides_by_nothing);
+  gmm_test_add("/ao/calibration/only-the-mask-must-be-finite", only_the_mask_must_be_finite);
+  gmm_test_add("/ao/calibration/an-unscaled-reference-is-doubted",
+               an_unscaled_reference_is_doubted);
+  gmm_test_add("/ao/calibration/arrays-that-do-not-fit-are-one-error",
+               arrays_that_do_not_fit_are_one_error);
+  gmm_test_add("/ao/calibration/part-of-a-reference-cannot-be-normalized",
+               part_of_a_reference_cannot_be_normalized);
+}

@@ -1,0 +1,70 @@
+#include "tests/ao/suite.h"
+
+#include <math.h>
+
+#define PATIENCE (10 * G_TIME_SPAN_SECOND)
+
+void start_with(GmmRig *rig, const char *dimensions) {
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", dimensions);
+}
+
+GstBuffer *buffer_of(const char *type, double *values, gsize count) {
+  const GmmTestFormat *format = gmm_test_format(type);
+  void *bytes = g_malloc_n(count, format->size);
+  for (gsize i = 0; i < count; i++)
+    values[i] = creal(gmm_number_put(format, bytes, i, values[i]));
+  return gst_buffer_new_wrapped(bytes, count * format->size);
+}
+
+gboolean expect_near(GmmRig *rig, const double *expected, gsize count, double tolerance) {
+  GstBuffer *output = gmm_rig_pull(rig);
+  gboolean same = output && gmm_expect(gst_buffer_get_size(output) == count * sizeof(float),
+                                       "the output does not have %zu values", count);
+  for (gsize i = 0; same && i < count; i++) {
+    float value;
+    gst_buffer_extract(output, i * sizeof value, &value, sizeof value);
+    same = gmm_expect(fabs(value - expected[i]) <= tolerance, "value %zu is %.9g, not %.9g", i,
+                      value, expected[i]);
+  }
+  gmm_test_recycle(output);
+  return same;
+}
+
+gboolean expect_flagged(GmmRig *rig, const char *values, gboolean gap) {
+  GstBuffer *output = gmm_rig_pull(rig);
+  gboolean same = output && gmm_rig_expect_values(rig, output, values) &&
+                  gmm_expect(GST_BUFFER_FLAG_IS_SET(output, GST_BUFFER_FLAG_GAP) == gap,
+                             "%s is%s flagged GAP", values, gap ? " not" : "");
+  gmm_test_recycle(output);
+  return same;
+}
+
+gboolean await_generation(GmmRig *rig, const char *input, guint64 generation) {
+  gint64 deadline = g_get_monotonic_time() + PATIENCE;
+  while (gmm_rig_stat(rig, "generation") < (double)generation &&
+         g_get_monotonic_time() < deadline && gmm_rig_push_values(rig, input)) {
+    gmm_test_recycle(gmm_rig_pull(rig));
+    g_usleep(1000);
+  }
+  double reached = gmm_rig_stat(rig, "generation");
+  return gmm_expect(reached == (double)generation, "the generation is %g, not %g", reached,
+                    (double)generation);
+}
+
+gboolean await_warning(GmmRig *rig, const char *phrases) {
+  GstMessage *message = gst_bus_timed_pop_filtered(rig->bus, PATIENCE * GST_USECOND,
+                                                   GST_MESSAGE_WARNING | GST_MESSAGE_ERROR);
+  if (message)
+    g_ptr_array_add(rig->messages, message);
+  return gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, phrases);
+}
+
+int main(int argc, char **argv) {
+  gmm_test_init(&argc, &argv);
+  add_calibration_tests();
+  add_control_tests();
+  add_stream_tests();
+  add_swap_tests();
+  return g_test_run();
+}

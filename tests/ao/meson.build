@@ -1,0 +1,12 @@
+test_programs += {
+  'ao': executable(
+    'test-ao',
+    'calibration.c', 'control.c', 'main.c', 'streams.c', 'swaps.c',
+    dependencies: [support_dep, dependency('gstreamer-controller-1.0')],
+  ),
+  'reloader': executable(
+    'test-reloader',
+    'reloader.c', '../../elements/filewatch.c', '../../elements/reloader.c', '../../elements/stats.c',
+    dependencies: support_dep,
+  ),
+}

@@ -1,0 +1,159 @@
+/* The reloader's hand-over, as an owner with only two slots sees it. */
+#include "elements/reloader.h"
+#include "tests/support/check.h"
+
+#include <stdio.h>
+
+#define PATIENCE (10 * G_TIME_SPAN_SECOND)
+
+typedef struct {
+  GstElement *element;
+  GmmStats stats;
+  GmmReloader *reloader;
+  gpointer current;
+  _Atomic int alive, most_alive;
+  _Atomic guint loads, waits_ended, taken, changed, torn;
+  gboolean waits;
+  const char *meddle_with; /* a file that is rewritten during the first reload */
+} Owner;
+
+static Owner *owner;
+
+static gpointer new_object(guint number) {
+  int alive = ++owner->alive;
+  owner->most_alive = MAX(owner->most_alive, alive);
+  return g_memdup2(&number, sizeof number);
+}
+
+static void release(gpointer element, gpointer object) {
+  owner->alive--;
+  g_free(object);
+}
+
+static void append_to(const char *path) {
+  FILE *file = fopen(path, "a");
+  gmm_check(file && fputs("1\n", file) >= 0 && fclose(file) == 0, "cannot write %s", path);
+}
+
+static void reload(gpointer element, guint changed) {
+  if (owner->meddle_with)
+    append_to(g_steal_pointer(&owner->meddle_with));
+  if (gmm_reloader_read_was_torn(owner->reloader)) {
+    owner->torn++;
+    return;
+  }
+  gmm_reloader_withdraw(owner->reloader);
+  gmm_reloader_offer(owner->reloader, new_object(owner->loads + 1));
+  owner->changed |= changed;
+  owner->loads++;
+  if (owner->waits) {
+    owner->taken += gmm_reloader_wait_until_taken(owner->reloader);
+    owner->waits_ended++;
+  }
+}
+
+static void prepare(const char *location) {
+  owner = g_new0(Owner, 1);
+  owner->element = gst_object_ref_sink(gst_bin_new(NULL));
+  gmm_stats_init(&owner->stats, owner->element, "stats");
+  owner->reloader = gmm_reloader_new(&owner->stats, reload, release);
+  gmm_reloader_set_location(owner->reloader, 2, location);
+  gmm_reloader_set_watch(owner->reloader, location != NULL);
+  gmm_reloader_prepare(owner->reloader);
+  owner->current = new_object(0);
+}
+
+static void start(void) {
+  gmm_check(gmm_reloader_start(owner->reloader, NULL), "the worker did not start");
+}
+
+static void finish(void) {
+  gmm_reloader_free(owner->reloader);
+  release(owner->element, owner->current);
+  gmm_check(owner->alive == 0, "%d objects were not released", owner->alive);
+  gmm_check(owner->most_alive <= 2, "%d objects existed at once", owner->most_alive);
+  gmm_stats_clear(&owner->stats);
+  gst_object_unref(owner->element);
+  g_clear_pointer(&owner, g_free);
+}
+
+static void await(const _Atomic guint *counter, guint value) {
+  gint64 deadline = g_get_monotonic_time() + PATIENCE;
+  while (*counter != value && g_get_monotonic_time() < deadline)
+    g_usleep(100);
+  gmm_check(*counter == value, "a count is %u, not %u", *counter, value);
+}
+
+static guint take(void) {
+  owner->current = gmm_reloader_take(owner->reloader, owner->current, 0, 0);
+  return *(guint *)owner->current;
+}
+
+static void a_wait_ends_for_a_frame_a_change_or_a_stop(void) {
+  const char *path = gmm_test_write("a.txt", "1\n", -1);
+  prepare(path);
+  owner->waits = TRUE;
+  start();
+  gmm_reloader_request(owner->reloader, 1);
+  await(&owner->loads, 1);
+  gmm_reloader_request(owner->reloader, 1);
+  await(&owner->loads, 2);
+  append_to(path);
+  await(&owner->loads, 3);
+  gmm_check(owner->taken == 0 && take() == 3, "the last change did not win");
+  await(&owner->taken, 1);
+  gmm_check(owner->alive == 1, "the old object outlived the wait");
+  gmm_reloader_request(owner->reloader, 1);
+  await(&owner->loads, 4);
+  gmm_reloader_stop(owner->reloader);
+  gmm_check(owner->waits_ended == 4 && owner->taken == 1, "the stop did not end the wait");
+  finish();
+}
+
+static void withdrawing_races_safely_with_taking(void) {
+  prepare(NULL);
+  start();
+  for (guint last = 0; owner->loads < 2000;) {
+    gmm_reloader_request(owner->reloader, 1);
+    guint number = take();
+    gmm_check(number >= last, "an older object came back");
+    last = number;
+    if (owner->loads % 2 == 0)
+      g_usleep(1);
+  }
+  finish();
+}
+
+static void changes_during_the_first_load_are_not_missed(void) {
+  const char *path = gmm_test_write("a.txt", "1\n", -1);
+  g_autofree char *location = g_strconcat(path, "[NAME]", NULL);
+  prepare(location);
+  append_to(path);
+  gmm_reloader_request(owner->reloader, 1);
+  start();
+  await(&owner->changed, 1 | 1 << 2);
+  finish();
+}
+
+static void a_torn_read_comes_round_again(void) {
+  const char *path = gmm_test_write("a.txt", "1\n", -1);
+  prepare(path);
+  owner->meddle_with = path;
+  start();
+  gmm_reloader_request(owner->reloader, 1 | 1 << 2);
+  await(&owner->changed, 1 | 1 << 2);
+  gmm_check(owner->torn == 1, "%u reads were torn", owner->torn);
+  finish();
+}
+
+int main(int argc, char **argv) {
+  gmm_test_init(&argc, &argv);
+  gmm_test_add("/reloader/a-wait-ends-for-a-frame-a-change-or-a-stop",
+               a_wait_ends_for_a_frame_a_change_or_a_stop);
+  gmm_test_add("/reloader/withdrawing-races-safely-with-taking",
+               withdrawing_races_safely_with_taking);
+  gmm_test_add("/reloader/changes-during-the-first-load-are-not-missed",
+               changes_during_the_first_load_are_not_missed);
+  gmm_test_add("/reloader/a-torn-read-comes-round-again", a_torn_read_comes_round_again);
+  return g_test_run();
+}

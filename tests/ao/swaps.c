@@ -1,0 +1,312 @@
+/* Arrays that change while frames flow. With a frame of zeros, aomirror shows its offset. */
+#include "tests/ao/suite.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+/* Longer than it takes to notice a change whose writer was not seen to finish. */
+#define NOTICE_US 350000
+#define SWAPS 1000
+#define SWAPPED_VALUES 300
+
+static void write_in_place(const char *path, const char *text) {
+  FILE *file = fopen(path, "w");
+  gmm_check(file && fputs(text, file) >= 0 && fclose(file) == 0, "cannot write %s", path);
+}
+
+static void point_link(const char *link, const char *target) {
+  const char *fresh = gmm_test_path("fresh-link");
+  gmm_check(symlink(target, fresh) == 0 && g_rename(fresh, link) == 0, "cannot make %s", link);
+}
+
+static GmmRig *start_mirror(const char *path, gboolean watch) {
+  GmmRig *rig = gmm_rig_new("aomirror watch=%d", watch);
+  gmm_rig_set(rig, "offset", path);
+  start_with(rig, "2");
+  gmm_rig_expect_result(rig, "0 0", "1 2");
+  return rig;
+}
+
+static void expect_swap(GmmRig *rig, guint64 generation, const char *offset) {
+  await_generation(rig, "0 0", generation);
+  gmm_rig_expect_result(rig, "0 0", offset);
+}
+
+static void expect_no_swap(GmmRig *rig, const char *offset) {
+  g_usleep(NOTICE_US);
+  gmm_rig_expect_result(rig, "0 0", offset);
+}
+
+static void properties_swap(void) {
+  const char *path = gmm_test_write("a.txt", "1 2\n", -1);
+  g_autoptr(GmmRig) rig = start_mirror(path, FALSE);
+  gmm_rig_expect_stat(rig, "generation", "1");
+  gmm_rig_set_array(rig, "offset-sample", "int16", "2", "3 4");
+  expect_swap(rig, 2, "3 4");
+  gmm_rig_set(rig, "offset", path);
+  expect_swap(rig, 3, "1 2");
+  write_in_place(path, "5 6\n");
+  expect_no_swap(rig, "1 2");
+  gmm_rig_set(rig, "offset", path);
+  expect_swap(rig, 4, "5 6");
+  gmm_rig_set(rig, "offset", "");
+  expect_swap(rig, 5, "0 0");
+}
+
+static void the_last_change_wins_on_a_quiet_source(void) {
+  g_autoptr(GmmRig) rig = start_mirror(gmm_test_write("a.txt", "1 2\n", -1), FALSE);
+  for (guint i = 0; i <= 50; i++) {
+    g_autofree char *values = g_strdup_printf("%u 7", i);
+    gmm_rig_set_array(rig, "offset-sample", NULL, "2", values);
+    g_usleep(i % 5 == 0 ? 2000 : 0);
+  }
+  g_usleep(NOTICE_US);
+  gmm_rig_set_array(rig, "offset-sample", NULL, "2", "nan 0");
+  await_warning(rig, "offset-sample has NaN");
+  expect_swap(rig, 2, "50 7");
+}
+
+static void a_change_before_the_caps_serves_the_first_frame(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate");
+  gmm_rig_start(rig);
+  gmm_rig_set_array(rig, "indices-sample", NULL, "2", "2 0");
+  g_usleep(NOTICE_US);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_rig_expect_result(rig, "1 2 3", "3 1");
+}
+
+static void bad_changes_are_warnings(void) {
+  static const char *const cases[][2] = {{"1 2 3\n", "frames have 2 values|bad.txt has 1×3"},
+                                         {"1 inf\n", "finite|old values stay"},
+                                         {"1 2j\n", "complex"},
+                                         {"\x93NUMPY\x01", "bad.txt"}};
+  g_autoptr(GmmRig) rig = start_mirror(gmm_test_write("a.txt", "1 2\n", -1), FALSE);
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    gmm_rig_set(rig, "offset", gmm_test_write("bad.txt", cases[i][0], -1));
+    await_warning(rig, cases[i][1]);
+    gmm_rig_expect_result(rig, "0 0", "1 2");
+  }
+  gmm_rig_expect_stat(rig, "generation", "1");
+}
+
+static void a_bad_change_does_not_block_others(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate compact=true");
+  gmm_rig_set_array(rig, "mask-sample", NULL, "3", "1 1 0");
+  start_with(rig, "3");
+  g_object_set(rig->element, "mask", gmm_test_write("mask.txt", "1 1 1\n", -1), "dark",
+               gmm_test_write("dark.txt", "1 1 1\n", -1), NULL);
+  await_warning(rig, "mask.txt would change the output from 2 to 3");
+  await_generation(rig, "2 4 8", 2);
+  gmm_rig_expect_result(rig, "2 4 8", "1 3");
+  gmm_rig_set(rig, "compact", "false");
+  await_warning(rig, "the new compact would change");
+  g_remove(gmm_test_path("dark.txt")); /* it is not read again */
+  gmm_rig_set(rig, "normalize", "true");
+  await_generation(rig, "2 4 8", 3);
+  gmm_rig_set_array(rig, "mask-sample", NULL, "3", "1 0 1");
+  await_generation(rig, "2 4 8", 4);
+  gmm_rig_expect_result(rig, "2 4 8", "0.125 0.875");
+}
+
+static void gains_and_leaks_change_apart_and_keep_the_command(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aointegrator gain=1");
+  start_with(rig, "2");
+  gmm_rig_expect_result(rig, "-8 -8", "8 8");
+  gmm_rig_set_array(rig, "gains-sample", NULL, "2", "0 2");
+  await_generation(rig, "nan 0", 2);
+  gmm_rig_expect_result(rig, "1 1", "8 6");
+  gmm_rig_set_array(rig, "leaks-sample", NULL, "2", "0.5 0");
+  await_generation(rig, "nan 0", 3);
+  gmm_rig_expect_result(rig, "1 1", "4 4");
+  gmm_rig_set_array(rig, "limits-sample", NULL, "2", "9 1");
+  await_generation(rig, "nan 0", 4);
+  gmm_rig_expect_result(rig, "nan 0", "4 1");
+}
+
+static void watching_sees_writes_and_renames(void) {
+  const char *path = gmm_test_write("a.txt", "1 2\n", -1);
+  g_autoptr(GmmRig) rig = start_mirror(path, TRUE);
+  write_in_place(path, "3 4\n");
+  expect_swap(rig, 2, "3 4");
+  g_rename(gmm_test_write("b.txt", "5 6\n", -1), path);
+  expect_swap(rig, 3, "5 6");
+  g_remove(path);
+  await_warning(rig, "no such file");
+  write_in_place(path, "7 8\n");
+  expect_swap(rig, 4, "7 8");
+  write_in_place(path, "7\n");
+  await_warning(rig, "old values stay");
+  expect_no_swap(rig, "7 8");
+}
+
+static void watching_follows_links(void) {
+  g_mkdir(gmm_test_path("monday"), 0700);
+  g_mkdir(gmm_test_path("tuesday"), 0700);
+  gmm_test_write("monday/a.txt", "1 2\n", -1);
+  gmm_test_write("monday/b.txt", "3 4\n", -1);
+  const char *last = gmm_test_write("tuesday/flat.txt", "5 6\n", -1);
+  point_link(gmm_test_path("monday/flat.txt"), "a.txt");
+  point_link(gmm_test_path("today"), "monday");
+  g_autoptr(GmmRig) rig = start_mirror(gmm_test_path("today/flat.txt"), TRUE);
+  point_link(gmm_test_path("monday/flat.txt"), "b.txt");
+  expect_swap(rig, 2, "3 4");
+  point_link(gmm_test_path("today"), "tuesday");
+  expect_swap(rig, 3, "5 6");
+  write_in_place(last, "7 8\n");
+  expect_swap(rig, 4, "7 8");
+  static const char *const made[] = {"monday/a.txt", "monday/b.txt", "monday/flat.txt",
+                                     "tuesday/flat.txt"};
+  gmm_rig_stop(rig);
+  for (gsize i = 0; i < G_N_ELEMENTS(made); i++)
+    g_remove(gmm_test_path(made[i]));
+}
+
+/* Halfway through, the first file would read as a good one, and the second is empty. */
+static void watching_waits_for_the_writer(void) {
+  const char *path = gmm_test_write("a.txt", "1 2\n", -1);
+  g_autoptr(GmmRig) rig = start_mirror(path, TRUE);
+  int file = open(path, O_WRONLY);
+  gmm_check(write(file, "3", 1) == 1, "cannot write");
+  expect_no_swap(rig, "1 2");
+  gmm_check(write(file, " 4", 2) == 2 && close(file) == 0, "cannot write");
+  expect_swap(rig, 2, "3 4");
+  g_remove(path);
+  file = open(path, O_WRONLY | O_CREAT, 0600);
+  expect_no_swap(rig, "3 4");
+  gmm_check(write(file, "5 6", 3) == 3 && close(file) == 0, "cannot write");
+  expect_swap(rig, 3, "5 6");
+}
+
+static void watching_begins_and_moves_while_playing(void) {
+  const char *first = gmm_test_write("a.txt", "1 2\n", -1);
+  const char *second = gmm_test_write("b.txt", "5 6\n", -1);
+  g_autoptr(GmmRig) rig = start_mirror(first, FALSE);
+  write_in_place(first, "3 4.0\n");
+  gmm_rig_set(rig, "watch", "true");
+  expect_swap(rig, 2, "3 4");
+  gmm_rig_set(rig, "offset", second);
+  expect_swap(rig, 3, "5 6");
+  write_in_place(first, "bad\n");
+  expect_no_swap(rig, "5 6");
+  write_in_place(second, "7 8\n");
+  expect_swap(rig, 4, "7 8");
+}
+
+/* Generation g has a dark of g and a reference of 4096 g, so that an output names both. */
+static void set_generation(GstElement *element, guint64 generation) {
+  g_autoptr(GstCaps) caps = gst_caps_from_string(
+      GMM_TEST_TENSORS ",types=float32,dimensions=" G_STRINGIFY(SWAPPED_VALUES));
+  GstSample *samples[2];
+  for (guint k = 0; k < 2; k++) {
+    double values[SWAPPED_VALUES];
+    for (guint i = 0; i < SWAPPED_VALUES; i++)
+      values[i] = (double)generation * (k ? 4096 : 1);
+    g_autoptr(GstBuffer) buffer = buffer_of(NULL, values, SWAPPED_VALUES);
+    samples[k] = gst_sample_new(buffer, caps, NULL, NULL);
+  }
+  g_object_set(element, "dark-sample", samples[0], "reference-sample", samples[1], NULL);
+  gst_sample_unref(samples[0]);
+  gst_sample_unref(samples[1]);
+}
+
+typedef struct {
+  guint64 offsets[SWAPS + 2], timestamps[SWAPS + 2];
+} Announcements;
+
+/* Runs on the worker, and asks for the next swap from there. */
+static GstBusSyncReply on_swap(GstBus *bus, GstMessage *message, gpointer data) {
+  Announcements *announced = data;
+  const GstStructure *fields = gst_message_get_structure(message);
+  guint64 generation;
+  if (!gst_message_has_name(message, "gpumatmul-swap") ||
+      !gst_structure_get_uint64(fields, "generation", &generation) || generation > SWAPS + 1)
+    return GST_BUS_PASS;
+  gst_structure_get_uint64(fields, "offset", &announced->offsets[generation]);
+  gst_structure_get_uint64(fields, "timestamp", &announced->timestamps[generation]);
+  if (generation <= SWAPS)
+    set_generation(GST_ELEMENT(GST_MESSAGE_SRC(message)), generation + 1);
+  gst_message_unref(message);
+  return GST_BUS_DROP;
+}
+
+/* The generation that frame `index` was made with, or 0 if it is lost or mixed. */
+static guint64 pass_frame(GmmRig *rig, guint64 index) {
+  float values[SWAPPED_VALUES] = {0};
+  GstBuffer *input = gst_buffer_new_memdup(values, sizeof values);
+  GST_BUFFER_OFFSET(input) = index;
+  GST_BUFFER_PTS(input) = 3 * index;
+  g_autoptr(GstBuffer) output = gmm_rig_push(rig, input) ? gmm_rig_pull(rig) : NULL;
+  if (!output || !gmm_expect(GST_BUFFER_OFFSET(output) == index, "a frame was lost"))
+    return 0;
+  gst_buffer_extract(output, 0, values, sizeof values);
+  guint64 generation = (guint64)-values[0] / 4097;
+  for (guint i = 0; i < SWAPPED_VALUES; i++) {
+    if (!gmm_expect(values[i] == -4097.0 * (double)generation, "a frame is mixed: %g", values[i]))
+      return 0;
+  }
+  return generation;
+}
+
+static void a_thousand_swaps_lose_and_mix_no_frame(void) {
+  g_autofree Announcements *announced = g_new0(Announcements, 1);
+  guint64 firsts[SWAPS + 2] = {0};
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate");
+  gst_bus_set_sync_handler(rig->bus, on_swap, announced, NULL);
+  set_generation(rig->element, 1);
+  start_with(rig, G_STRINGIFY(SWAPPED_VALUES));
+  set_generation(rig->element, 2);
+  for (guint64 index = 0, last = 1; last <= SWAPS; index++) {
+    guint64 generation = pass_frame(rig, index);
+    if (!gmm_expect(generation == last || generation == last + 1, "generations out of order"))
+      return;
+    if (generation > last)
+      firsts[last = generation] = index;
+  }
+  gmm_rig_stop(rig);
+  for (guint i = 2; i <= SWAPS + 1; i++)
+    gmm_check(announced->offsets[i] == firsts[i] && announced->timestamps[i] == 3 * firsts[i],
+              "generation %u was announced for the wrong frame", i);
+}
+
+static gpointer keep_changing(gpointer element) {
+  for (guint64 generation = 2; generation <= SWAPS + 1; generation++) {
+    set_generation(element, generation);
+    g_usleep(generation % 8 * 20);
+  }
+  return NULL;
+}
+
+static void what_is_set_together_swaps_together(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate");
+  set_generation(rig->element, 1);
+  start_with(rig, G_STRINGIFY(SWAPPED_VALUES));
+  GThread *changer = g_thread_new("changer", keep_changing, rig->element);
+  for (guint64 index = 0, last = 1; last > 0 && last <= SWAPS; index++) {
+    guint64 generation = pass_frame(rig, index);
+    gmm_check(generation >= last, "an older change came back");
+    last = generation;
+  }
+  g_thread_join(changer);
+}
+
+void add_swap_tests(void) {
+  gmm_test_add("/ao/swaps/properties-swap", properties_swap);
+  gmm_test_add("/ao/swaps/the-last-change-wins-on-a-quiet-source",
+               the_last_change_wins_on_a_quiet_source);
+  gmm_test_add("/ao/swaps/a-change-before-the-caps-serves-the-first-frame",
+               a_change_before_the_caps_serves_the_first_frame);
+  gmm_test_add("/ao/swaps/bad-changes-are-warnings", bad_changes_are_warnings);
+  gmm_test_add("/ao/swaps/a-bad-change-does-not-block-others", a_bad_change_does_not_block_others);
+  gmm_test_add("/ao/swaps/gains-and-leaks-change-apart-and-keep-the-command",
+               gains_and_leaks_change_apart_and_keep_the_command);
+  gmm_test_add("/ao/swaps/watching-sees-writes-and-renames", watching_sees_writes_and_renames);
+  gmm_test_add("/ao/swaps/watching-follows-links", watching_follows_links);
+  gmm_test_add("/ao/swaps/watching-waits-for-the-writer", watching_waits_for_the_writer);
+  gmm_test_add("/ao/swaps/watching-begins-and-moves-while-playing",
+               watching_begins_and_moves_while_playing);
+  gmm_test_add("/ao/swaps/a-thousand-swaps-lose-and-mix-no-frame",
+               a_thousand_swaps_lose_and_mix_no_frame);
+  gmm_test_add("/ao/swaps/what-is-set-together-swaps-together",
+               what_is_set_together_swaps_together);
+}
