@@ -67,7 +67,8 @@ def test_ao3k_reference_needs_scaling(play, data_dir, scaled):
         f"aocalibrate 'dark={paths[0]}' 'reference={paths[1]}' normalize=true "
         f"normalize-reference={scaled}",
     )
-    assert len(re.findall(r"aocalibrate0: .*sums to 2\.218.*normalize-reference", log)) == 1 - scaled
+    warnings = re.findall(r"aocalibrate0: .*sums to 2\.218.*normalize-reference", log)
+    assert len(warnings) == (0 if scaled else 1)
     expected = 0 * reference if scaled else reference / reference.sum() - reference
     np.testing.assert_allclose(signal[0], expected, atol=1e-6 * reference.max())
 
