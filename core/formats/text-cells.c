@@ -75,6 +75,49 @@ gboolean gmm_span_parse(GmmSpan text, GmmNumber *number) {
                                      &number->imaginary, &number->is_complex);
 }
 
+static gsize count_digits(const char *at, const char *end) {
+  const char *start = at;
+  while (at < end && g_ascii_isdigit(*at))
+    at++;
+  return at - start;
+}
+
+static gboolean parse_grouped(GmmSpan text, const char *mark, GmmNumber *number) {
+  char plain[64];
+  gsize length = strlen(mark);
+  const char *digits = text.start + (*text.start == '-');
+  const char *at = digits + count_digits(digits, text.end);
+  if (gmm_span_length(text) > sizeof plain || at == digits || at - digits > 3 || *digits == '0')
+    return FALSE;
+  char *end = mempcpy(plain, text.start, at - text.start);
+  gsize groups = 0;
+  for (; (gsize)(text.end - at) > length && memcmp(at, mark, length) == 0 &&
+         count_digits(at + length, text.end) == 3;
+       at += length + 3, groups++)
+    end = mempcpy(end, at + length, 3);
+  end = mempcpy(end, at, text.end - at);
+  if (groups == 0 || !gmm_span_parse((GmmSpan){plain, end}, number) || number->is_complex ||
+      number->point == *mark)
+    return FALSE;
+  if (*mark == ',' || *mark == '.')
+    number->point = *mark == ',' ? '.' : ',';
+  return TRUE;
+}
+
+gboolean gmm_cell_parse(const GmmCell *cell, char separator, GmmNumber *number) {
+  static const char *const marks[] = {",", ".", "'", "\u00a0", "\u202f"};
+  if (gmm_span_parse(cell->text, number))
+    return TRUE;
+  /* Between bare commas, the cell may be the first half of a number with a decimal comma. */
+  if (cell->text.start == cell->text.end || (separator == ',' && !cell->quoted))
+    return FALSE;
+  for (gsize i = 0; i < G_N_ELEMENTS(marks); i++) {
+    if (parse_grouped(cell->text, marks[i], number))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 gboolean gmm_span_is_signed_imaginary(GmmSpan text) {
   if (text.start == text.end || (*text.start != '+' && *text.start != '-'))
     return FALSE;

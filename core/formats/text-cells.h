@@ -30,6 +30,9 @@ typedef struct {
 /* With either decimal mark. */
 gboolean gmm_span_parse(GmmSpan text, GmmNumber *number);
 
+/* The same, and with thousands marked where they can be nothing else: 1,234.5 or 1.234.567. */
+gboolean gmm_cell_parse(const GmmCell *cell, char separator, GmmNumber *number);
+
 /* Whether it is like "+2i", which after a blank may be a value or the rest of one. */
 gboolean gmm_span_is_signed_imaginary(GmmSpan text);
 

@@ -22,7 +22,7 @@ static gboolean try_separator(GmmSpan line, char separator, GmmLayout *layout) {
   for (GmmCell cell; gmm_row_next(&row, &cell); layout->cells++) {
     if (layout->cells == 0 && is_label(&cell, row))
       layout->labelled = TRUE;
-    else if (!gmm_span_parse(cell.text, &number))
+    else if (!gmm_cell_parse(&cell, separator, &number))
       return FALSE;
   }
   return layout->cells > (layout->labelled ? 1 : 0);
@@ -158,7 +158,7 @@ static Census take_census(GmmRow row) {
   Census census = {0};
   GmmNumber number;
   for (GmmCell cell; gmm_row_next(&row, &cell); census.cells++) {
-    if (gmm_span_parse(cell.text, &number)) {
+    if (gmm_cell_parse(&cell, row.separator, &number)) {
       census.numbers++;
       census.starts_with_number |= census.cells == 0;
     } else if (gmm_span_is_missing(cell.text)) {
@@ -184,6 +184,8 @@ GmmLineKind gmm_layout_classify(const GmmLayout *layout, GmmSpan line) {
     if (gmm_row_counts_up(row, 0) || gmm_row_counts_up(row, 1))
       return GMM_LINE_NUMBERED_HEADER;
   }
+  if (layout->labelled && values == 0 && corner.text.start == corner.text.end)
+    return GMM_LINE_TITLE; /* a row of units */
   if (census.words == 0 || (full && layout->labelled && take_census(row).words == 0))
     return GMM_LINE_ROW;
   if (full && census.cells == 1) /* "1.5mm" is a mistyped value */

@@ -78,7 +78,7 @@ static gboolean is_tail_of_number(const Table *table, const GmmCell *cell, gsize
 static gboolean read_cell(Table *table, const GmmCell *cell, gsize column, gboolean *is_complex,
                           GError **error) {
   GmmNumber number;
-  if (!gmm_span_parse(cell->text, &number))
+  if (!gmm_cell_parse(cell, table->layout.separator, &number))
     return gmm_fail_not_a_number(table->lines, column, cell->text, error);
   gboolean after_real =
       table->layout.separator == ' ' && !*is_complex && column > (table->layout.labelled ? 2 : 1);
