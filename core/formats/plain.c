@@ -8,6 +8,7 @@
 /* Small enough to be converted while it is still in the cache. */
 #define RUN_BYTES ((gsize)128 << 10)
 #define SCALED_RUN 512
+#define LEAST_SHARED_VALUES ((gsize)1 << 22)
 
 static void flip_signs(const GmmPlain *plain, guint8 *bytes, gsize count) {
   gsize size = gmm_type_size(plain->stored);
@@ -59,4 +60,38 @@ gboolean gmm_plain_read(const GmmPlain *plain, const GmmInput *input, gsize firs
       gmm_convert(type, place, plain->stored, bytes, run, plain->swapped);
   }
   return TRUE;
+}
+
+typedef struct {
+  const GmmPlain *plain;
+  const GmmInput *input;
+  GmmArray *array;
+  gsize first, end;
+} Share;
+
+/* Gives the error, if any. */
+static gpointer read_share(gpointer data) {
+  const Share *share = data;
+  GmmType type = share->array->type;
+  GError *error = NULL;
+  gmm_plain_read(share->plain, share->input, share->first, share->end - share->first, type,
+                 (char *)share->array->data + share->first * gmm_type_size(type), &error);
+  return error;
+}
+
+/* Most of the time is the kernel's, clearing pages and copying into them. More than two threads
+ * would set a hard disk seeking. */
+gboolean gmm_plain_load(const GmmPlain *plain, const GmmInput *input, GmmArray *array,
+                        GError **error) {
+  gsize count = gmm_shape_count(&array->shape);
+  Share second = {plain, input, array, count / 2, count};
+  GThread *helper =
+      count >= LEAST_SHARED_VALUES ? g_thread_try_new("gmm-read", read_share, &second, NULL) : NULL;
+  Share first = {plain, input, array, 0, helper ? second.first : count};
+  g_autoptr(GError) first_error = read_share(&first);
+  g_autoptr(GError) second_error = helper ? g_thread_join(helper) : NULL;
+  if (!first_error && !second_error)
+    return TRUE;
+  g_propagate_error(error, g_error_copy(first_error ? first_error : second_error));
+  return FALSE;
 }

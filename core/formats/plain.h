@@ -1,8 +1,8 @@
 /* Values that lie one after the other in a file, as in npy and in FITS without compression. */
 #pragma once
 
+#include "core/array.h"
 #include "core/formats/input.h"
-#include "core/type.h"
 
 typedef struct {
   guint64 offset;
@@ -18,3 +18,7 @@ typedef struct {
 /* Reads `count` values from index `first` as `type`: the file's own, or a working type. */
 gboolean gmm_plain_read(const GmmPlain *plain, const GmmInput *input, gsize first, gsize count,
                         GmmType type, void *target, GError **error);
+
+/* The same for all of an array, with a second thread if it is large. */
+gboolean gmm_plain_load(const GmmPlain *plain, const GmmInput *input, GmmArray *array,
+                        GError **error);

@@ -138,8 +138,7 @@ static gboolean fill_array(GmmReader *reader, GmmArray *array, gsize first_row, 
   }
   if (fill.reorder)
     return gather_rows(reader, first_row, &fill, error);
-  return gmm_plain_read(&content->plain, reader->input, 0, gmm_shape_count(&array->shape),
-                        array->type, array->data, error);
+  return gmm_plain_load(&content->plain, reader->input, array, error);
 }
 
 static gboolean move_window(GmmReader *reader, gsize index, GError **error) {

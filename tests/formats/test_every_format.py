@@ -79,6 +79,11 @@ def test_array_larger_than_the_staging_buffers(tmp_path, name):
     assert np.array_equal(read(path, dtype="complex64"), array)
 
 
+def test_array_large_enough_for_two_threads(put):
+    array = np.arange(2049 * 2049, dtype="int32").reshape(2049, 2049)
+    assert np.array_equal(read(put(FORMATS["fits"][0](array)), dtype="float64"), array)
+
+
 def test_fortran_order_plays_through_a_moving_window(tmp_path):
     array = np.arange(1100 * 8000, dtype=float).reshape(8000, 1100).T
     np.save(tmp_path / "a.npy", array)
