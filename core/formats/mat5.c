@@ -232,6 +232,18 @@ static gboolean list_variables(const GmmInput *input, gboolean swapped, Variable
   return TRUE;
 }
 
+/* Octave gives a sparse logical array the class of a dense one. Its row indices give it away. */
+static gboolean open_chosen(const GmmInput *input, guint64 offset, gboolean swapped,
+                            Variable *variable, GError **error) {
+  Tag first;
+  if (!open_variable(input, offset, swapped, variable, error) ||
+      !read_tag(variable, &first, error) || !open_variable(input, offset, swapped, variable, error))
+    return FALSE;
+  if (variable->is_logical && first.code == MI_INT32)
+    variable->class = MAT_SPARSE;
+  return TRUE;
+}
+
 static gboolean open_mat5(const GmmInput *input, const char *name, GmmContent *content,
                           GError **error) {
   GmmHead head;
@@ -246,7 +258,7 @@ static gboolean open_mat5(const GmmInput *input, const char *name, GmmContent *c
   if (!list_variables(input, swapped, variable, entries, error))
     return FALSE;
   const GmmEntry *entry = gmm_entries_choose(entries, name, content, error);
-  if (!entry || !open_variable(input, entry->place, swapped, variable, error))
+  if (!entry || !open_chosen(input, entry->place, swapped, variable, error))
     return FALSE;
   gboolean sparse = variable->class == MAT_SPARSE;
   if (!gmm_mat_class_type(variable->is_logical ? MAT_UINT8 : variable->class, variable->is_complex,

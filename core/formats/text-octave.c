@@ -50,7 +50,8 @@ static void set_type(Variable *variable, GmmSpan text) {
   gboolean is_scalar = g_str_has_suffix(type, "scalar") || g_str_has_suffix(type, "bool");
   variable->is_complex = strstr(type, "complex") != NULL;
   variable->shape = (GmmShape){2, {is_scalar, is_scalar}};
-  if (strstr(type, "struct") || strstr(type, "cell"))
+  if (strstr(type, "struct") || strstr(type, "cell") || strstr(type, "function") ||
+      strstr(type, "class"))
     variable->kind = CONTAINER;
   else if (strstr(type, "sparse"))
     variable->kind = SPARSE;
@@ -84,10 +85,13 @@ static gboolean read_line(Variable *variable, GmmLines *lines, GError **error) {
   GmmSpan value;
   if (!variable->type_name && take_key(line, "type:", &value))
     set_type(variable, value);
-  gsize *count = variable->kind == OTHER || variable->data_lines > 0 ? NULL
-                 : take_key(line, "rows:", &value)                   ? &variable->shape.axes[0]
-                 : take_key(line, "columns:", &value)                ? &variable->shape.axes[1]
-                 : take_key(line, "ndims:", &value)                  ? &variable->rank
+  /* A function's text comes before the number of variables that it has captured. */
+  gboolean takes_sizes =
+      variable->kind == CONTAINER || (variable->kind != OTHER && variable->data_lines == 0);
+  gsize *count = !takes_sizes                         ? NULL
+                 : take_key(line, "rows:", &value)    ? &variable->shape.axes[0]
+                 : take_key(line, "columns:", &value) ? &variable->shape.axes[1]
+                 : take_key(line, "ndims:", &value)   ? &variable->rank
                  : take_key(line, "nnz:", &value) || take_key(line, "length:", &value)
                      ? &variable->listed
                      : NULL;
@@ -141,7 +145,7 @@ static gboolean list_variables(const GmmInput *input, GArray *entries, GError **
   gboolean more;
   while ((more = gmm_lines_next(&lines)) && !take_key(lines.line, "name:", &name))
     continue;
-  gsize nested = 0; /* variables to come that are inside a struct or a cell array */
+  gsize nested = 0; /* variables to come that are inside another */
   while (more) {
     if (!read_variable(&lines, &variable, &more, error))
       return FALSE;
