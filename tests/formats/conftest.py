@@ -2,6 +2,8 @@ import subprocess
 
 import pytest
 
+pytest.register_assert_rewrite("reading")
+
 
 @pytest.fixture(scope="session")
 def german(tmp_path_factory):
@@ -12,7 +14,8 @@ def german(tmp_path_factory):
     if subprocess.run(command, capture_output=True, check=False).returncode != 0:
         pytest.skip("localedef cannot make de_DE.UTF-8: install the locales package")
     assert subprocess.check_output(["/usr/bin/printf", "%.1f", "1"], env=environment) == b"1,0"
-    return environment
+    # glibc's newlocale leaks LOCPATH, in a library that is set up before main.
+    return {**environment, "LSAN_OPTIONS": "detect_leaks=0"}
 
 
 @pytest.fixture
