@@ -24,8 +24,6 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parent.parent
 RATE = 2000
 FRAMES = np.random.default_rng(0).standard_normal((61, 120, 120), np.float32)
-# Like a camera's driver, the queue drops frames when this many are waiting.
-CAMERA_BUFFERS = 200
 
 
 @dataclass
@@ -62,10 +60,12 @@ def read_back(path: Path) -> NDArray[np.float32]:
     return np.asarray(readers[path.suffix]()).reshape(-1, *FRAMES.shape[1:])
 
 
-def measure_live(folder: Path, count: int) -> None:
+def measure_live(folder: Path, count: int, drop_after: int) -> None:
     camera = f"matrixsrc location=frames.npy loop=true is-live=true framerate={RATE}/1"
-    camera += f" num-buffers={count} ! queue leaky=downstream max-size-buffers={CAMERA_BUFFERS}"
-    camera += " max-size-bytes=0 max-size-time=0"
+    camera += f" num-buffers={count}"
+    if drop_after:
+        camera += f" ! queue leaky=downstream max-size-buffers={drop_after}"
+        camera += " max-size-bytes=0 max-size-time=0"
     print("| Sink | Frames lost | Frames wrong | Seconds | CPU seconds | Memory, MB |")
     print("|---|---|---|---|---|---|")
     for extension in ["raw", "fits", "npy", "mat", "csv"]:
@@ -107,13 +107,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", help="on the disk to measure (default: the temporary folder)")
     parser.add_argument("--seconds", type=int, default=10, help="of each live recording, up to 18")
+    parser.add_argument(
+        "--drop-after", type=int, default=0, help="drop frames, as a camera does, when so many wait"
+    )
     parser.add_argument("--megabytes", type=int, nargs="*", default=[100, 1000, 4000])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name)
         np.save(folder / "frames.npy", FRAMES)
         launch("matrixsrc location=frames.npy ! fakesink", folder)  # fills the plugin registry
-        measure_live(folder, options.seconds * RATE)
+        measure_live(folder, options.seconds * RATE, options.drop_after)
         print()
         measure_memory(folder, options.megabytes)
 
