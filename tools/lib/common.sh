@@ -18,7 +18,7 @@ build_packages=(
 demo_packages=(python3-numpy)
 test_packages=(python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales)
 # Too large to install unasked; the tests that use them skip, except in CI.
-optional_test_packages=(octave)
+optional_test_packages=(octave locales-all)
 pack_packages=(patchelf)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 

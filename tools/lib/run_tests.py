@@ -22,6 +22,14 @@ from suites import ROOT, Jobs, Program, Tally
 
 SHOWN_FAILURES = 4
 
+ASAN_OPTIONS = [
+    "detect_leaks=1",
+    "allocator_may_return_null=1",
+    "protect_shadow_gap=0",  # the CUDA driver maps memory there
+    "fast_unwind_on_malloc=0",  # GLib has no frame pointers, so every trace would end at g_malloc
+    "malloc_context_size=8",  # which keeps the slow unwinding affordable
+]
+
 # For programs with CUDA cases, some of which watch the GPU's free memory.
 ALONE = 1
 
@@ -40,8 +48,7 @@ def prepare_environment(build: Path, scratch: Path) -> dict[str, str]:
         # The scanner can load our plugin only with the runtime, and other plugins leak.
         scanner = {"LD_PRELOAD": asan[1], "ASAN_OPTIONS": "detect_leaks=0"}
         env |= {
-            # The CUDA driver maps memory in the shadow gap.
-            "ASAN_OPTIONS": "detect_leaks=1:allocator_may_return_null=1:protect_shadow_gap=0",
+            "ASAN_OPTIONS": ":".join(ASAN_OPTIONS),
             "LSAN_OPTIONS": f'suppressions="{ROOT}/tests/leaks.supp":print_suppressions=0',
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
             "G_SLICE": "always-malloc",
