@@ -15,7 +15,7 @@
 typedef struct {
   GmmValues values; /* of real numbers: a complex value counts as two */
   gsize frames;
-  GmmGains gains;
+  GmmTouches touches;
   gboolean in_place;
 } Input;
 
@@ -44,7 +44,7 @@ GmmBatch *gmm_batch_new(GmmEngine *engine, guint index) {
   batch->engine = engine;
   batch->first_vector = index * work->batch_frames * work->frame_vectors;
   batch->first_ticket = index * GMM_BATCH_JOBS;
-  batch->frame_numbers = engine->columns * (work->complex_frames ? 2 : 1);
+  batch->frame_numbers = engine->vector_length * (work->complex_frames ? 2 : 1);
   batch->inputs = g_new0(Input, engine->settings.batch);
   return batch;
 }
@@ -73,7 +73,8 @@ static gboolean start_job(GmmBatch *batch, GError **error) {
   gboolean started = TRUE;
   g_mutex_lock(&engine->starting);
   for (guint i = 0; i < engine->n_parts && started; i++)
-    started = engine->settings.backend->start(engine->parts[i].part, engine->slot, job, error);
+    started =
+        engine->settings.backend->start(engine->parts[i].part, engine->edition->slot, job, error);
   g_mutex_unlock(&engine->starting);
   return started;
 }
@@ -100,17 +101,17 @@ static void split_frame(const GmmEngine *engine, const GmmValues *values, gsize 
                         char *target) {
   double pairs[2 * 256];
   gsize size = gmm_type_size(engine->type);
-  for (gsize done = 0; done < engine->columns; done += G_N_ELEMENTS(pairs) / 2) {
-    gsize count = MIN(G_N_ELEMENTS(pairs) / 2, engine->columns - done);
+  for (gsize done = 0; done < engine->vector_length; done += G_N_ELEMENTS(pairs) / 2) {
+    gsize count = MIN(G_N_ELEMENTS(pairs) / 2, engine->vector_length - done);
     gmm_values_read(values, first + 2 * done, 2 * count, engine->type, pairs);
     gmm_split_planes(engine->finish.type, target + done * size,
-                     target + (engine->columns + done) * size, pairs, count);
+                     target + (engine->vector_length + done) * size, pairs, count);
   }
 }
 
 static void point_at_staging(const GmmBatch *batch, gsize frames, gsize vector) {
   const GmmWorkspace *work = &batch->engine->work;
-  gsize vector_bytes = batch->engine->columns * gmm_type_size(batch->engine->type);
+  gsize vector_bytes = batch->engine->vector_length * gmm_type_size(batch->engine->type);
   const char *staged = work->staging + vector * vector_bytes;
   gboolean follows =
       vector > batch->first_vector && work->addresses[vector - 1].frame == staged - vector_bytes;
@@ -122,7 +123,7 @@ static void point_at_staging(const GmmBatch *batch, gsize frames, gsize vector) 
 static void stage(const GmmBatch *batch, const Input *input, gsize frames, gsize vector) {
   const GmmEngine *engine = batch->engine;
   const GmmWorkspace *work = &engine->work;
-  gsize vector_bytes = engine->columns * gmm_type_size(engine->type);
+  gsize vector_bytes = engine->vector_length * gmm_type_size(engine->type);
   gsize first = batch->frames_queued * batch->frame_numbers;
   char *target = work->staging + vector * vector_bytes;
   if (work->pairing == GMM_PAIRING_SPLIT) {
@@ -170,6 +171,8 @@ static gboolean queue_frames(GmmBatch *batch, GError **error) {
     job->plain = plain;
     job->encoding = input->values.encoding;
     job->pairing = work->pairing;
+    job->slice = input->touches.slice;
+    job->place = input->values.place;
 
     gsize job_end = MIN(round->started + work->job_frames, work->batch_frames);
     gsize frames = MIN(input->frames - batch->frames_queued, job_end - round->queued);
@@ -194,9 +197,10 @@ static gboolean is_aligned(const GmmValues *values) {
 
 static gboolean check_device_input(const GmmEngine *engine, const GmmValues *values,
                                    GError **error) {
-  if (engine->n_parts > 1)
-    return gmm_fail(error, GMM_ERROR_SETTINGS,
-                    "input in device memory cannot go to several parts; name one device");
+  GmmCombination use = engine->use;
+  use.device_input = TRUE;
+  if (!gmm_combination_check(&use, error))
+    return FALSE;
   if (values->device != engine->settings.devices.ids[0])
     return gmm_fail(error, GMM_ERROR_SETTINGS,
                     "the input is in the memory of device %d but the matrix is on device %d; set "
@@ -208,7 +212,7 @@ static gboolean check_device_input(const GmmEngine *engine, const GmmValues *val
 }
 
 static gboolean is_used_in_place(const GmmEngine *engine, const GmmValues *values) {
-  if (values->place == GMM_PLACE_DEVICE)
+  if (values->place == GMM_PLACE_DEVICE || engine->parts[0].part->reads_any_input)
     return TRUE;
   if (!is_plain(engine, values) || !is_aligned(values))
     return FALSE;
@@ -218,8 +222,17 @@ static gboolean is_used_in_place(const GmmEngine *engine, const GmmValues *value
          values->count * gmm_type_size(values->encoding.type) >= IN_PLACE_BYTES;
 }
 
-gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, GError **error) {
-  Input input = {.values = *values, .gains = gains};
+static GmmTouches touches_for(const GmmEngine *engine, GmmGains gains, guint slice) {
+  const GmmEdition *edition = engine->edition;
+  const GmmArray *bias =
+      gmm_type_is_complex(engine->finish.type) ? edition->complex_bias : edition->real_bias;
+  return (GmmTouches){gains, slice, edition->scales ? edition->scales->data : NULL,
+                      bias ? bias->data : NULL};
+}
+
+gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, guint slice,
+                       GError **error) {
+  Input input = {.values = *values, .touches = touches_for(batch->engine, gains, slice)};
   input.values.count *= gmm_type_components(values->encoding.type);
   input.values.encoding.type = gmm_type_component(values->encoding.type);
   if (values->place == GMM_PLACE_DEVICE && !check_device_input(batch->engine, &input.values, error))
@@ -256,8 +269,8 @@ gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
     gsize frames = MIN(input->frames - written, round->done - round->taken);
     char *results = engine->work.results +
                     vector_of(batch, round->taken) * engine->rows * gmm_type_size(engine->type);
-    gmm_finish(&engine->finish, input->gains, results, frames,
-               (char *)output + written * result_bytes);
+    gmm_finish(&engine->finish, &input->touches, results, frames,
+               output ? (char *)output + written * result_bytes : NULL);
     round->taken += frames;
     written += frames;
   }
@@ -275,7 +288,8 @@ void gmm_batch_cancel(GmmBatch *batch) {
 gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {
   const GmmWorkspace *work = &batch->engine->work;
   point_at_staging(batch, work->job_frames, batch->first_vector);
-  batch->job.plain = TRUE;
+  batch->job = (GmmJob){.plain = TRUE,
+                        .encoding = gmm_encoding_plain(gmm_type_component(batch->engine->type))};
   batch->round.queued = work->job_frames;
   gboolean warm = start_job(batch, error) && await_job(batch, error);
   gmm_batch_cancel(batch);

@@ -5,14 +5,17 @@
 #include "core/engine.h"
 #include "core/finish.h"
 
-/* Adds an input of one or more whole frames, whose memory must last until its results are taken.
- * Where frames are complex and the values real, neighbours pair up. Work may begin at once. */
-gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *input, GmmGains gains, GError **error);
+/* Adds an input of one slice, or of one or more whole frames, whose memory must last until its
+ * results are taken. Where frames are complex and the values real, neighbours pair up. Work may
+ * begin at once. */
+gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, guint slice,
+                       GError **error);
 
 /* Starts every part on what has been added. */
 gboolean gmm_batch_start(GmmBatch *batch, GError **error);
 
-/* Waits for the oldest input's results and writes them. After the last, the batch is empty. */
+/* Waits for the oldest input's results and writes them. `output` is not touched, and
+ * may be NULL, for a slice before the last. After the last input, the batch is empty. */
 gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error);
 
 /* Empties the batch, once the devices have let go of its inputs. */

@@ -36,5 +36,5 @@ GmmBlock gmm_block_transposed(const GmmBlock *block);
 GmmBlock gmm_block_rows(const GmmBlock *block, gsize first, gsize count);
 GmmBlock gmm_block_columns(const GmmBlock *block, gsize first, gsize count);
 
-/* Between host blocks of one working type and size, in any two layouts. */
+/* Between host blocks of one type and size. Their layouts may differ if it is a working type. */
 void gmm_block_copy(const GmmBlock *target, const GmmBlock *source);

@@ -1,25 +1,12 @@
 #include "core/convert.h"
 
+#include "core/half.h"
 #include "core/vectorise.h"
 
 #include <string.h>
 
 /* Conversions in two steps go through this many values at a time, which stay in the L1 cache. */
 #define CHUNK 512
-
-/* Without branches, so that it vectorises: moving the bits into place and scaling by 2^112 gives
- * normal and subnormal numbers alike. */
-static inline float half_to_float(guint16 half) {
-  guint32 bits = (guint32)(half & 0x7fff) << 13;
-  float value;
-  memcpy(&value, &bits, sizeof value);
-  value *= 0x1p112F;
-  memcpy(&bits, &value, sizeof bits);
-  bits |= (half & 0x7c00) == 0x7c00 ? 0x7f800000U : 0;
-  bits |= (guint32)(half & 0x8000) << 16;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define MAP(From, To, expression)                                                                  \
@@ -47,7 +34,7 @@ static inline float half_to_float(guint16 half) {
       CAST_CASE(GMM_INT32, gint32, Real, value)                                                    \
       CAST_CASE(GMM_UINT64, guint64, Real, value)                                                  \
       CAST_CASE(GMM_INT64, gint64, Real, value)                                                    \
-      CAST_CASE(GMM_FLOAT16, guint16, Real, half_to_float(value))                                  \
+      CAST_CASE(GMM_FLOAT16, guint16, Real, gmm_half_to_float(value))                              \
       CAST_CASE(GMM_FLOAT32, float, Real, value)                                                   \
       CAST_CASE(GMM_FLOAT64, double, Real, value)                                                  \
     default:                                                                                       \

@@ -1,6 +1,8 @@
-/* Shared by engine.c, which sets things up, and batch.c, which is the frame path. */
+/* Shared by engine.c, which places the matrix, workspace.c, which gets ready for frames, and
+ * batch.c, which is the frame path. */
 #pragma once
 
+#include "core/combination.h"
 #include "core/engine.h"
 #include "core/finish.h"
 
@@ -10,6 +12,14 @@ typedef struct {
   GmmPart *part;
   GmmBand rows, columns;
 } GmmEnginePart;
+
+struct GmmEdition {
+  const GmmEngine *engine;
+  guint slot;
+  GmmArray *scales; /* of the rows of a half matrix */
+  double rounding_error;
+  GmmArray *real_bias, *complex_bias; /* a real one is kept both ways, to suit any frames */
+};
 
 /* What gmm_engine_prepare() makes. */
 typedef struct {
@@ -31,17 +41,21 @@ typedef struct {
 
 struct GmmEngine {
   GmmEngineSettings settings;
+  GmmCombination use; /* as far as the matrix and the settings decide it */
   GmmType type;
   gsize rows, columns;
+  gsize vector_length; /* the columns of one slice */
   guint n_parts;
   GmmEnginePart parts[GMM_MAX_PARTS];
-  guint slot;
-  GmmArray *bias;
-  GmmArray *typed_bias, *previous; /* of the output's type */
+  GmmEdition *edition;
+  GmmArray *memory; /* two results of the output's type: the last y, and a frame's slices so far */
   GmmFinish finish;
   GmmWorkspace work;
   GMutex starting; /* batches on several threads share each part's streams */
+  GMutex setup;    /* new caps and a swap may come at once */
 };
+
+void gmm_engine_clear_workspace(GmmEngine *engine);
 
 GmmBatch *gmm_batch_new(GmmEngine *engine, guint index);
 void gmm_batch_free(GmmBatch *batch);

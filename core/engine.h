@@ -11,8 +11,11 @@ typedef struct {
   const GmmBackend *backend;
   GmmDevices devices;
   GmmPartition partition;
+  GmmPrecision precision;
   guint64 memory_limit; /* bytes of matrix on each device; 0 for what is free */
   guint batch;          /* the most inputs that one batch gathers */
+  guint slices;         /* inputs that make one frame; 0 counts as 1 */
+  gboolean resident;
 } GmmEngineSettings;
 
 /* Cuts the matrix and uploads the parts. `bias` may be NULL; it is row-major, in the matrix's
@@ -34,10 +37,26 @@ gboolean gmm_engine_prepare(GmmEngine *engine, gboolean complex_frames, gsize in
  * is copied while another is multiplied. Their results must be taken in the order of starting. */
 guint gmm_engine_count_batches(const GmmEngine *engine);
 GmmBatch *gmm_engine_batch(GmmEngine *engine, guint index);
-const char *gmm_engine_runner(const GmmEngine *engine);
 
 /* Sets the y that beta feeds back to zero. */
 void gmm_engine_forget(GmmEngine *engine);
 
 /* How much of the matrix crosses the bus again for each product. */
 guint64 gmm_engine_streamed_bytes(const GmmEngine *engine);
+
+/* A matrix on the devices and its bias: what a swap replaces. */
+typedef struct GmmEdition GmmEdition;
+
+GmmEdition *gmm_engine_edition(GmmEngine *engine);
+const char *gmm_edition_runner(const GmmEdition *edition);
+double gmm_edition_rounding_error(const GmmEdition *edition);
+
+/* Makes the edition to follow `base`, while frames go on on another thread. With a NULL `matrix`
+ * only the bias changes. A new matrix takes the slot that `base` does not, so then `base` must be
+ * the edition in use, and the only one. */
+GmmEdition *gmm_engine_revise(GmmEngine *engine, const GmmEdition *base, const GmmMatrix *matrix,
+                              GmmArray *bias, GError **error);
+
+/* Between two frames, with no batch under way. The edition that was in use is now the caller's. */
+void gmm_engine_use(GmmEngine *engine, GmmEdition *edition);
+void gmm_edition_free(GmmEdition *edition);

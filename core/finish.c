@@ -17,6 +17,12 @@
 DEFINE_FOR_REAL(float)
 DEFINE_FOR_REAL(double)
 
+GMM_VECTORISED static void scale_rows(float *restrict y, const float *restrict scales,
+                                      gsize count) {
+  for (gsize i = 0; i < count; i++)
+    y[i] *= scales[i];
+}
+
 static void add(GmmType type, void *y, double factor, const void *x, gsize count) {
   if (gmm_type_component(type) == GMM_FLOAT32)
     add_float(y, (float)factor, x, count * gmm_type_components(type));
@@ -31,14 +37,23 @@ static gboolean remember_if_finite(const GmmFinish *finish, const void *y) {
   return TRUE;
 }
 
-void gmm_finish(const GmmFinish *finish, GmmGains gains, void *results, gsize frames,
+void gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results, gsize frames,
                 void *output) {
   GmmType type = finish->type;
+  GmmGains gains = touches->gains;
   gsize bytes = finish->outputs * gmm_type_size(type);
   char *sum = results;
   char *y = output;
   for (guint part = 1; part < finish->summands; part++)
     add(type, sum, 1, sum + part * finish->summand_bytes, frames * finish->outputs);
+  if (touches->slice > 0)
+    add(type, sum, 1, finish->sum_of_slices, finish->outputs);
+  if (touches->slice + 1 < finish->slices) {
+    memcpy(finish->sum_of_slices, sum, bytes);
+    return;
+  }
+  for (gsize i = 0; i < frames && touches->scales; i++)
+    scale_rows((float *)(sum + i * bytes), touches->scales, finish->outputs);
 
   if (!finish->split)
     memcpy(y, sum, frames * bytes);
@@ -47,8 +62,8 @@ void gmm_finish(const GmmFinish *finish, GmmGains gains, void *results, gsize fr
                     finish->outputs);
   if (gains.alpha != 1)
     gmm_scale(type, y, frames * finish->outputs, gains.alpha);
-  for (gsize i = 0; i < frames && finish->bias; i++)
-    add(type, y + i * bytes, 1, finish->bias, finish->outputs);
+  for (gsize i = 0; i < frames && touches->bias; i++)
+    add(type, y + i * bytes, 1, touches->bias, finish->outputs);
 
   if (gains.beta != 0) {
     for (gsize i = 0; i < frames; i++) {

@@ -13,9 +13,20 @@ typedef struct {
   gboolean split; /* each result comes as a vector of real parts and one of imaginary parts */
   guint summands;
   gsize summand_bytes; /* from one part's results to the next part's */
-  const void *bias;    /* of the output's type, or NULL */
+  guint slices;
+  void *sum_of_slices; /* of the frame in hand */
   void *previous;      /* the last finite y */
 } GmmFinish;
 
-/* Turns `frames` bare results, which it spoils, into outputs. */
-void gmm_finish(const GmmFinish *finish, GmmGains gains, void *results, gsize frames, void *output);
+/* What may differ from one input to the next. */
+typedef struct {
+  GmmGains gains;
+  guint slice;
+  const float *scales; /* of a half matrix's rows, or NULL */
+  const void *bias;    /* of the output's type, or NULL */
+} GmmTouches;
+
+/* Turns `frames` bare results, which it spoils, into outputs. Slices come in order, and only the
+ * last gives an output. */
+void gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results, gsize frames,
+                void *output);

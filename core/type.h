@@ -21,7 +21,11 @@ typedef enum {
 
 #define GMM_N_TYPES (GMM_COMPLEX128 + 1)
 
-typedef enum { GMM_PRECISION_SINGLE, GMM_PRECISION_DOUBLE } GmmPrecision;
+typedef enum {
+  GMM_PRECISION_SINGLE,
+  GMM_PRECISION_DOUBLE,
+  GMM_PRECISION_HALF, /* only for storing a matrix: arithmetic is in single precision */
+} GmmPrecision;
 
 gsize gmm_type_size(GmmType type);
 

@@ -11,6 +11,7 @@ typedef struct {
   GstBuffer *buffer;
   GmmMappedBuffer mapped;
   gsize frames;
+  GmmSlice slice;
   gboolean multiplied; /* a GAP or an empty buffer only keeps its place in line */
   guint64 arrival;
 } Entry;
@@ -62,6 +63,9 @@ static GstBuffer *collect(GmmFlow *flow, GmmBatch *batch, const Entry *entry, GE
     return NULL;
   GstBaseTransform *element = flow->with.element;
   GST_BASE_TRANSFORM_GET_CLASS(element)->copy_metadata(element, entry->buffer, output);
+  GST_BUFFER_FLAG_SET(output, entry->slice.flags);
+  if (entry->slice.index > 0)
+    GST_BUFFER_FLAG_UNSET(output, GST_BUFFER_FLAG_MARKER);
   GstMapInfo map;
   if (!gst_buffer_map(output, &map, GST_MAP_WRITE)) {
     gmm_set_error(error, GMM_ERROR_MEMORY, "an output buffer cannot be written");
@@ -77,19 +81,23 @@ static GstBuffer *collect(GmmFlow *flow, GmmBatch *batch, const Entry *entry, GE
   return done ? g_steal_pointer(&output) : NULL;
 }
 
+static GstFlowReturn deliver_entry(GmmFlow *flow, GmmBatch *batch, const Entry *entry) {
+  GError *error = NULL;
+  if (!entry->slice.last)
+    return !entry->multiplied || gmm_batch_take(batch, NULL, &error) ? GST_FLOW_OK
+                                                                     : fail(flow, error);
+  GstBuffer *output = collect(flow, batch, entry, &error);
+  if (!output)
+    return fail(flow, error);
+  gmm_stats_count(flow->with.stats, entry->frames, entry->arrival, gmm_now_ns());
+  return gst_pad_push(flow->with.element->srcpad, output);
+}
+
 static GstFlowReturn deliver(GmmFlow *flow, Load *load) {
   GstFlowReturn outcome = flow->with.failure->fatal ? GST_FLOW_ERROR : GST_FLOW_OK;
   for (guint i = 0; i < load->count && outcome == GST_FLOW_OK; i++) {
-    Entry *entry = &load->entries[i];
-    GError *error = NULL;
-    GstBuffer *output = collect(flow, load->batch, entry, &error);
-    if (!output) {
-      outcome = fail(flow, error);
-      break;
-    }
-    gmm_stats_count(flow->with.stats, entry->frames, entry->arrival, gmm_now_ns());
-    outcome = gst_pad_push(flow->with.element->srcpad, output);
-    release(entry);
+    outcome = deliver_entry(flow, load->batch, &load->entries[i]);
+    release(&load->entries[i]);
   }
   discard(load);
   return outcome;
@@ -157,7 +165,7 @@ void gmm_flow_discard(GmmFlow *flow) {
 
 static gboolean admit(GmmFlow *flow, Entry *entry, GError **error) {
   const GmmStream *stream = &flow->with.stream;
-  gboolean gap = GST_BUFFER_FLAG_IS_SET(entry->buffer, GST_BUFFER_FLAG_GAP);
+  gboolean gap = entry->slice.flags & GST_BUFFER_FLAG_GAP;
   if (gap && stream->format.media != GMM_MEDIA_AUDIO) {
     entry->frames = gmm_shape_count(&stream->framing.outer);
     return TRUE;
@@ -172,15 +180,18 @@ static gboolean admit(GmmFlow *flow, Entry *entry, GError **error) {
   return TRUE;
 }
 
-GstFlowReturn gmm_flow_take(GmmFlow *flow, GstBuffer *buffer, GmmGains gains, guint64 arrival) {
+GstFlowReturn gmm_flow_take(GmmFlow *flow, GstBuffer *buffer, GmmSlice slice, GmmGains gains,
+                            guint64 arrival) {
   Load *load = gathering(flow);
   Entry *entry = &load->entries[load->count];
   entry->buffer = buffer;
   entry->multiplied = FALSE;
+  entry->slice = slice;
   entry->arrival = arrival;
   GError *error = NULL;
   if (admit(flow, entry, &error) &&
-      (!entry->multiplied || gmm_batch_add(load->batch, &entry->mapped.values, gains, &error))) {
+      (!entry->multiplied ||
+       gmm_batch_add(load->batch, &entry->mapped.values, gains, slice.index, &error))) {
     gmm_failure_forget(flow->with.failure);
     return ++load->count == flow->with.batch ? dispatch(flow) : GST_FLOW_OK;
   }

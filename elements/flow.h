@@ -6,6 +6,7 @@
 #include "core/batch.h"
 #include "elements/matrixcaps.h"
 #include "elements/report.h"
+#include "elements/slicer.h"
 #include "elements/stats.h"
 
 #include <gst/base/gstbasetransform.h>
@@ -30,7 +31,8 @@ void gmm_flow_free(GmmFlow *flow);
 void gmm_flow_discard(GmmFlow *flow);
 
 /* Takes the buffer, which arrived at gmm_now_ns() `arrival`, and pushes whatever is due. */
-GstFlowReturn gmm_flow_take(GmmFlow *flow, GstBuffer *buffer, GmmGains gains, guint64 arrival);
+GstFlowReturn gmm_flow_take(GmmFlow *flow, GstBuffer *buffer, GmmSlice slice, GmmGains gains,
+                            guint64 arrival);
 
 /* Pushes the results of every buffer taken so far. */
 GstFlowReturn gmm_flow_drain(GmmFlow *flow);

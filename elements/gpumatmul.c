@@ -5,7 +5,9 @@
  */
 #include "elements/gpumatmul.h"
 
-#include "elements/matrixelement.h"
+#include "elements/matrixswap.h"
+
+#define MAX_SLICES 1024
 
 G_DECLARE_FINAL_TYPE(GstGpuMatmul, gst_gpu_matmul, GST, GPU_MATMUL, GmmMatrixElement)
 
@@ -23,6 +25,9 @@ enum {
   PROP_IQ,
   PROP_CHANNEL_POSITIONS,
   PROP_PARTITION,
+  PROP_PRECISION,
+  PROP_RESIDENT,
+  PROP_SLICES,
   PROP_MEMORY_LIMIT,
   N_PROPERTIES,
 };
@@ -51,9 +56,20 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   case PROP_PARTITION:
     settings->partition = g_value_get_enum(value);
     break;
+  case PROP_PRECISION:
+    settings->precision = g_value_get_enum(value);
+    break;
+  case PROP_RESIDENT:
+    settings->resident = g_value_get_boolean(value);
+    break;
+  case PROP_SLICES:
+    settings->slices = g_value_get_uint(value);
+    break;
   default:
     settings->memory_limit = g_value_get_uint64(value);
   }
+  if (id == PROP_BIAS || id == PROP_BIAS_SAMPLE)
+    gmm_matrix_swap_request(self, GMM_ARRAY_BIAS, &settings->bias);
   GST_OBJECT_UNLOCK(self);
 }
 
@@ -79,6 +95,15 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     break;
   case PROP_PARTITION:
     g_value_set_enum(value, (int)settings->partition);
+    break;
+  case PROP_PRECISION:
+    g_value_set_enum(value, (int)settings->precision);
+    break;
+  case PROP_RESIDENT:
+    g_value_set_boolean(value, settings->resident);
+    break;
+  case PROP_SLICES:
+    g_value_set_uint(value, settings->slices);
     break;
   default:
     g_value_set_uint64(value, settings->memory_limit);
@@ -106,10 +131,10 @@ static void gst_gpu_matmul_class_init(GstGpuMatmulClass *klass) {
                                          -G_MAXDOUBLE, G_MAXDOUBLE, 0, GMM_SET_ANY_TIME);
   specs[PROP_BIAS] = g_param_spec_string(
       "bias", "Bias file", "A file with one value to add to each output, as PATH or PATH[NAME]",
-      NULL, GMM_SET_AT_START);
+      NULL, GMM_SET_BY_SWAP);
   specs[PROP_BIAS_SAMPLE] =
       g_param_spec_boxed("bias-sample", "Bias sample", "The bias as a sample with tensor caps",
-                         GST_TYPE_SAMPLE, GMM_SET_AT_START);
+                         GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
   specs[PROP_IQ] = g_param_spec_boolean(
       "iq", "I/Q pairs", "Neighbouring input values pair up as real and imaginary parts", FALSE,
       GMM_SET_AT_START);
@@ -121,6 +146,16 @@ static void gst_gpu_matmul_class_init(GstGpuMatmulClass *klass) {
   specs[PROP_PARTITION] =
       g_param_spec_enum("partition", "Partition", "How the matrix is cut among the devices",
                         partition_type(), GMM_PARTITION_AUTO, GMM_SET_AT_START);
+  specs[PROP_PRECISION] = gmm_matrix_element_precision_spec("GmmPrecision", TRUE);
+  specs[PROP_RESIDENT] =
+      g_param_spec_boolean("resident", "Resident",
+                           "Keeps a kernel (on the CPU, threads) spinning for the next frame: the "
+                           "lowest latency, at the cost of the device",
+                           FALSE, GMM_SET_AT_START);
+  specs[PROP_SLICES] = g_param_spec_uint("slices", "Slices",
+                                         "Equal buffers that make one frame. Each is multiplied on "
+                                         "arrival, and the last gives the output",
+                                         1, MAX_SLICES, 1, GMM_SET_AT_START);
   specs[PROP_MEMORY_LIMIT] = g_param_spec_uint64("memory-limit", "Memory limit",
                                                  "Bytes of matrix on each GPU, 0 for what is free. "
                                                  "A larger matrix streams through in bands of rows",

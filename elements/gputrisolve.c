@@ -16,25 +16,29 @@ struct _GstGpuTrisolve {
 G_DEFINE_TYPE(GstGpuTrisolve, gst_gpu_trisolve, GMM_TYPE_MATRIX_ELEMENT)
 GST_ELEMENT_REGISTER_DEFINE(gputrisolve, "gputrisolve", GST_RANK_NONE, gst_gpu_trisolve_get_type());
 
-enum { PROP_TRIANGLE = 1, PROP_UNIT_DIAGONAL };
+enum { PROP_TRIANGLE = 1, PROP_UNIT_DIAGONAL, PROP_PRECISION };
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
-  GmmReading *reading = &GMM_MATRIX_ELEMENT(object)->settings.reading;
+  GmmMatrixSettings *settings = &GMM_MATRIX_ELEMENT(object)->settings;
   GST_OBJECT_LOCK(object);
   if (id == PROP_TRIANGLE)
-    reading->operation = g_value_get_enum(value);
+    settings->reading.operation = g_value_get_enum(value);
+  else if (id == PROP_UNIT_DIAGONAL)
+    settings->reading.unit_diagonal = g_value_get_boolean(value);
   else
-    reading->unit_diagonal = g_value_get_boolean(value);
+    settings->precision = g_value_get_enum(value);
   GST_OBJECT_UNLOCK(object);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec) {
-  const GmmReading *reading = &GMM_MATRIX_ELEMENT(object)->settings.reading;
+  const GmmMatrixSettings *settings = &GMM_MATRIX_ELEMENT(object)->settings;
   GST_OBJECT_LOCK(object);
   if (id == PROP_TRIANGLE)
-    g_value_set_enum(value, (int)reading->operation);
+    g_value_set_enum(value, (int)settings->reading.operation);
+  else if (id == PROP_UNIT_DIAGONAL)
+    g_value_set_boolean(value, settings->reading.unit_diagonal);
   else
-    g_value_set_boolean(value, reading->unit_diagonal);
+    g_value_set_enum(value, (int)settings->precision);
   GST_OBJECT_UNLOCK(object);
 }
 
@@ -60,6 +64,8 @@ static void gst_gpu_trisolve_class_init(GstGpuTrisolveClass *klass) {
       g_param_spec_boolean("unit-diagonal", "Unit diagonal",
                            "The diagonal counts as ones, whatever is stored there", FALSE,
                            GMM_SET_AT_START));
+  g_object_class_install_property(object_class, PROP_PRECISION,
+                                  gmm_matrix_element_precision_spec("GmmSolvePrecision", FALSE));
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "Triangular solve", "Filter/Converter/Video/Audio",
       "Solves T y = alpha x for each frame, on a GPU or the CPU", "The gst-gpumatmul authors");

@@ -4,11 +4,23 @@
 
 #define STEREO_MASK 0x3
 
-static GstStructure *from_template(const char *text, const GstStructure *peer, const char *field) {
-  GstStructure *structure = gst_structure_new_from_string(text);
-  if (field && gst_structure_has_field(peer, field))
-    gst_structure_set_value(structure, field, gst_structure_get_value(peer, field));
-  return structure;
+static void copy_field(GstStructure *target, const GstStructure *source, const char *field) {
+  if (gst_structure_has_field(source, field))
+    gst_structure_set_value(target, field, gst_structure_get_value(source, field));
+}
+
+/* Slices come that many times as often as results. Before the start their number may yet change. */
+static void pass_on_framerate(GstStructure *target, const GstStructure *source,
+                              const GmmTerms *terms, GstPadDirection from) {
+  int slices = (int)terms->slices;
+  int n;
+  int d;
+  if (slices == 1)
+    copy_field(target, source, "framerate");
+  else if (slices > 1 && gst_structure_get_fraction(source, "framerate", &n, &d) &&
+           gst_util_fraction_multiply(n, d, from == GST_PAD_SRC ? slices : 1,
+                                      from == GST_PAD_SRC ? 1 : slices, &n, &d))
+    gst_structure_set(target, "framerate", GST_TYPE_FRACTION, n, d, NULL);
 }
 
 static gboolean is_audio(const GstStructure *structure) {
@@ -16,7 +28,8 @@ static gboolean is_audio(const GstStructure *structure) {
 }
 
 static GstCaps *add_audio_results(GstCaps *caps, const GmmTerms *terms, const GstStructure *input) {
-  GstStructure *audio = from_template(GMM_AUDIO_CAPS(GMM_FLOAT_AUDIO), input, "rate");
+  GstStructure *audio = gst_structure_new_from_string(GMM_AUDIO_CAPS(GMM_FLOAT_AUDIO));
+  copy_field(audio, input, "rate");
   if (!terms->started)
     return gst_caps_merge_structure(caps, audio);
   int channels = (int)gmm_shape_count(&terms->output);
@@ -29,8 +42,10 @@ static GstCaps *add_audio_results(GstCaps *caps, const GmmTerms *terms, const Gs
   return gst_caps_merge_structure(caps, audio);
 }
 
-static GstCaps *add_tensor_results(GstCaps *caps, const GstStructure *input, GmmType type) {
-  GstStructure *tensor = from_template(GMM_TENSOR_CAPS, input, "framerate");
+static GstCaps *add_tensor_results(GstCaps *caps, const GmmTerms *terms, const GstStructure *input,
+                                   GmmType type) {
+  GstStructure *tensor = gst_structure_new_from_string(GMM_TENSOR_CAPS);
+  pass_on_framerate(tensor, input, terms, GST_PAD_SINK);
   gst_structure_set(tensor, "types", G_TYPE_STRING, gmm_type_name(type), NULL);
   return gst_caps_merge_structure(caps, tensor);
 }
@@ -46,7 +61,7 @@ static GstCaps *add_results(GstCaps *caps, const GmmTerms *terms, const GstStruc
   for (GmmType result = GMM_FLOAT32; result <= GMM_COMPLEX128; result++) {
     if ((gmm_type_is_complex(result) ? maybe_complex : !surely_complex) &&
         (!terms->started || gmm_type_precision(result) == terms->precision))
-      caps = add_tensor_results(caps, input, result);
+      caps = add_tensor_results(caps, terms, input, result);
   }
   return caps;
 }
@@ -59,7 +74,7 @@ GstCaps *gmm_terms_put_fitting_first(const GmmTerms *terms, GstCaps *inputs) {
   if (image.rank == 2)
     gst_caps_append(fitting, gst_caps_new_simple("video/x-raw", "width", G_TYPE_INT,
                                                  pair * (int)image.axes[1], "height", G_TYPE_INT,
-                                                 (int)image.axes[0], NULL));
+                                                 (int)MAX(1, image.axes[0] / terms->slices), NULL));
   return gst_caps_merge(gst_caps_intersect_full(inputs, fitting, GST_CAPS_INTERSECT_FIRST),
                         gst_caps_ref(inputs));
 }
@@ -68,9 +83,10 @@ static GstCaps *add_inputs(GstCaps *caps, const GmmTerms *terms, const GstStruct
   g_autoptr(GstCaps) inputs = gst_caps_from_string(GMM_INPUT_CAPS);
   for (guint i = 0; i < gst_caps_get_size(inputs); i++) {
     GstStructure *input = gst_structure_copy(gst_caps_get_structure(inputs, i));
-    const char *timing = is_audio(input) ? "rate" : "framerate";
-    if (gst_structure_has_field(result, timing))
-      gst_structure_set_value(input, timing, gst_structure_get_value(result, timing));
+    if (is_audio(input))
+      copy_field(input, result, "rate");
+    else
+      pass_on_framerate(input, result, terms, GST_PAD_SRC);
     if (is_audio(result) && !is_audio(input)) {
       gst_structure_free(input);
       continue;
@@ -91,6 +107,18 @@ GstCaps *gmm_terms_transform_caps(const GmmTerms *terms, GstPadDirection directi
   return other;
 }
 
+/* Slices lie one after another along the frame's first axis. */
+static gboolean find_frames(GmmFraming *framing, GmmShape buffer, GmmMedia media,
+                            const GmmTerms *terms, const GmmMatrix *matrix, GError **error) {
+  gsize values = gmm_shape_count(&buffer);
+  buffer.axes[0] *= terms->slices;
+  if (gmm_framing_find(framing, &buffer, media != GMM_MEDIA_TENSOR, matrix, error))
+    return TRUE;
+  if (terms->slices > 1)
+    g_prefix_error(error, "in %u slices of %zu values, ", terms->slices, values);
+  return FALSE;
+}
+
 gboolean gmm_stream_from_caps(GmmStream *stream, const GstCaps *caps, const GmmTerms *terms,
                               const GmmMatrix *matrix, GError **error) {
   GmmFormat *format = &stream->format;
@@ -103,13 +131,12 @@ gboolean gmm_stream_from_caps(GmmStream *stream, const GstCaps *caps, const GmmT
   GmmShape shape = format->shape;
   if (terms->iq && !gmm_shape_pair_up(&shape, error))
     return FALSE;
-  if (!gmm_framing_find(&stream->framing, &shape, format->media != GMM_MEDIA_TENSOR, matrix,
-                        error)) {
+  if (!find_frames(&stream->framing, shape, format->media, terms, matrix, error)) {
     g_prefix_error(error, "%s", terms->iq ? "as I/Q pairs, " : "");
     return FALSE;
   }
   stream->complex_frames = complex_values || terms->iq;
-  stream->frame_values = gmm_shape_count(&terms->input) * (terms->iq ? 2 : 1);
+  stream->frame_values = gmm_shape_count(&terms->input) / terms->slices * (terms->iq ? 2 : 1);
   stream->result_type =
       gmm_working_type(terms->precision, stream->complex_frames || terms->complex_matrix);
   stream->result_bytes = gmm_shape_count(&terms->output) * gmm_type_size(stream->result_type);

@@ -14,7 +14,8 @@ typedef struct {
   gboolean started;
   GmmShape input, output;
   gboolean complex_matrix;
-  GmmPrecision precision;
+  GmmPrecision precision; /* of the results */
+  guint slices;
   gboolean iq;
   GmmChannels channels;
 } GmmTerms;
@@ -24,7 +25,7 @@ typedef struct {
   GmmFormat format;
   GmmFraming framing;
   gboolean complex_frames;
-  gsize frame_values; /* as the buffer counts them */
+  gsize frame_values; /* in a frame or a slice, as the buffer counts them */
   GmmType result_type;
   gsize result_bytes;
 } GmmStream;

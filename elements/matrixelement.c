@@ -1,6 +1,7 @@
 #include "elements/matrixelement.h"
 
 #include "core/error.h"
+#include "elements/matrixswap.h"
 #include "elements/pinnedpool.h"
 
 #include <gst/video/video.h>
@@ -31,12 +32,16 @@ static gboolean stop(GstBaseTransform *base) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
   gmm_stats_stop(&self->stats);
   g_clear_pointer(&self->flow, gmm_flow_free);
+  gmm_reloader_stop(self->reloader);
+  gmm_scheduling_restore(&self->scheduling);
+  g_clear_pointer(&self->swap.bias, gmm_array_unref);
+  self->swap = (GmmMatrixSwap){0};
   g_clear_pointer(&self->engine, gmm_engine_free);
   g_clear_pointer(&self->matrix, gmm_matrix_free);
   set_terms(self, &(GmmTerms){0});
   self->frame.rank = 0;
   self->instant_bytes = self->instants = 0;
-  self->dropped = self->caps_refused = FALSE;
+  self->caps_refused = FALSE;
   self->postponed = GST_FLOW_OK;
   return TRUE;
 }
@@ -47,7 +52,10 @@ static gboolean place(GmmMatrixElement *self, const GmmMatrixSettings *settings,
   self->placement = (GmmEngineSettings){.backend = backend,
                                         .partition = settings->partition,
                                         .memory_limit = settings->memory_limit,
-                                        .batch = settings->batch};
+                                        .batch = settings->batch,
+                                        .precision = settings->precision,
+                                        .slices = settings->slices,
+                                        .resident = settings->resident};
   return backend && gmm_devices_parse(&self->placement.devices, settings->devices, backend->name,
                                       backend->count_devices(NULL), error);
 }
@@ -60,17 +68,22 @@ static gboolean load(GmmMatrixElement *self, const GmmMatrixSettings *settings, 
                     .input = self->matrix->input,
                     .output = self->matrix->output,
                     .complex_matrix = self->matrix->is_complex,
-                    .precision = settings->precision,
+                    .precision = gmm_type_precision(self->matrix->block.type),
+                    .slices = settings->slices,
                     .iq = settings->iq};
-  g_autoptr(GmmArray) bias = NULL;
-  if (!gmm_matrix_settings_load_bias(settings, self, self->matrix, &bias, error) ||
+  self->swap.reading = settings->reading;
+  if (!gmm_matrix_settings_load_bias(settings, self, self->matrix, &self->swap.bias, error) ||
       !gmm_channels_parse(&terms.channels, settings->channel_positions, self->matrix->block.rows,
                           error))
     return FALSE;
-  self->engine = gmm_engine_new(&self->placement, self->matrix, bias, error);
+  self->engine = gmm_engine_new(&self->placement, self->matrix, self->swap.bias, error);
   gmm_matrix_drop_values(self->matrix);
+  if (!self->engine)
+    return FALSE;
   set_terms(self, &terms);
-  return self->engine != NULL;
+  self->swap.in_use = gmm_engine_edition(self->engine);
+  gmm_matrix_swap_describe(self, self->swap.in_use);
+  return gmm_reloader_start(self->reloader, error);
 }
 
 static void announce(GmmMatrixElement *self, const GmmMatrixSettings *settings,
@@ -79,8 +92,8 @@ static void announce(GmmMatrixElement *self, const GmmMatrixSettings *settings,
   g_autofree char *devices = gmm_devices_describe(&self->placement.devices);
   guint64 streamed = gmm_engine_streamed_bytes(self->engine);
   gmm_stats_set_facts(&self->stats, "backend", G_TYPE_STRING, backend->name, "devices",
-                      G_TYPE_STRING, devices, "runner", G_TYPE_STRING, "none", "generation",
-                      G_TYPE_UINT64, (guint64)1, "streamed-bytes", G_TYPE_UINT64, streamed, NULL);
+                      G_TYPE_STRING, devices, "dropped", G_TYPE_UINT64, (guint64)0,
+                      "streamed-bytes", G_TYPE_UINT64, streamed, NULL);
   if (passed_over)
     gmm_post_info(self, "using the cpu back end, since %s", passed_over);
   else if (settings->backend == GMM_BACKEND_AUTO)
@@ -99,10 +112,13 @@ static void announce(GmmMatrixElement *self, const GmmMatrixSettings *settings,
 
 static gboolean start(GstBaseTransform *base) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
+  gmm_reloader_prepare(self->reloader);
   GST_OBJECT_LOCK(self);
   g_auto(GmmMatrixSettings) settings = gmm_matrix_settings_copy(&self->settings);
   GST_OBJECT_UNLOCK(self);
   self->failure = (GmmFailure){0};
+  self->slicer = (GmmSlicer){.slices = settings.slices};
+  self->scheduling = (GmmScheduling){.wanted = settings.schedule};
   g_autofree char *passed_over = NULL;
   GError *error = NULL;
   if (!place(self, &settings, &passed_over, &error) || !load(self, &settings, &error)) {
@@ -188,7 +204,7 @@ static gboolean open_flow(GmmMatrixElement *self, GstCaps *input, GstCaps *outpu
     frames = EXPECTED_INSTANTS;
   if (!gmm_engine_prepare(self->engine, stream->complex_frames, frames, error))
     return FALSE;
-  gmm_stats_set_facts(&self->stats, "runner", G_TYPE_STRING, gmm_engine_runner(self->engine), NULL);
+  gmm_matrix_swap_describe(self, gmm_engine_edition(self->engine));
 
   if (self->frame.rank == 0 && self->matrix->from_matlab &&
       gmm_shape_squeeze(&stream->framing.frame).rank >= 2)
@@ -249,12 +265,30 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
 
 /* Streaming */
 
+static void report_dropped(GmmMatrixElement *self) {
+  gmm_stats_set_facts(&self->stats, "dropped", G_TYPE_UINT64, self->slicer.dropped, NULL);
+}
+
+static gboolean place_slice(GmmMatrixElement *self, guint flags, GmmSlice *slice) {
+  guint64 dropped = self->slicer.dropped;
+  gboolean wanted = gmm_slicer_place(&self->slicer, flags, slice);
+  if (G_UNLIKELY(self->slicer.dropped != dropped))
+    report_dropped(self);
+  return wanted;
+}
+
+static void drop_unfinished_frame(GmmMatrixElement *self) {
+  gmm_slicer_restart(&self->slicer);
+  report_dropped(self);
+}
+
 static gboolean sink_event(GstBaseTransform *base, GstEvent *event) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP && self->engine) {
     if (self->flow)
       gmm_flow_discard(self->flow);
     gmm_engine_forget(self->engine);
+    drop_unfinished_frame(self);
     self->postponed = GST_FLOW_OK;
   } else if (GST_EVENT_IS_SERIALIZED(event)) {
     drain(self);
@@ -263,6 +297,7 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
     if (self->postponed == GST_FLOW_NOT_LINKED || self->postponed == GST_FLOW_NOT_NEGOTIATED)
       GST_ELEMENT_FLOW_ERROR(self, self->postponed);
+    drop_unfinished_frame(self);
     gmm_stats_post(&self->stats);
   } else if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
     /* The base class would refuse some caps without a word. */
@@ -316,6 +351,7 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
 static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont,
                                          GstBuffer *buffer) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
+  gmm_scheduling_apply(&self->scheduling, self);
   self->arrival = gmm_now_ns();
   gsize instants = self->instant_bytes > 0 ? gst_buffer_get_size(buffer) / self->instant_bytes : 0;
   if (self->instant_bytes > 0 && gst_buffer_get_size(buffer) == 0) {
@@ -326,8 +362,47 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discon
     self->instants = instants;
     gst_base_transform_reconfigure_src(base);
   }
+  guint flags = GST_BUFFER_FLAGS(buffer);
   GstFlowReturn outcome = PARENT->submit_input_buffer(base, discont, buffer);
-  self->dropped |= outcome == GST_BASE_TRANSFORM_FLOW_DROPPED;
+  if (G_UNLIKELY(outcome == GST_BASE_TRANSFORM_FLOW_DROPPED)) {
+    /* It came too late for downstream, but keeps its place in the count. */
+    place_slice(self, flags, &(GmmSlice){0});
+    gmm_slicer_spoil(&self->slicer);
+  }
+  return outcome;
+}
+
+static void follow_timestamps(GmmMatrixElement *self, GstBuffer *buffer) {
+  GstSegment *segment = &self->parent.segment;
+  note_buffer_duration(self, GST_BUFFER_DURATION(buffer));
+  if (!GST_BUFFER_PTS_IS_VALID(buffer) || segment->format != GST_FORMAT_TIME)
+    return;
+  segment->position = GST_BUFFER_PTS(buffer);
+  GstClockTime time = GST_OBJECT(self)->control_bindings
+                          ? gst_segment_to_stream_time(segment, GST_FORMAT_TIME, segment->position)
+                          : GST_CLOCK_TIME_NONE;
+  if (GST_CLOCK_TIME_IS_VALID(time))
+    gst_object_sync_values(GST_OBJECT(self), time);
+}
+
+static GstFlowReturn take_buffer(GmmMatrixElement *self, GstBuffer *buffer) {
+  GmmSlice slice;
+  gboolean wanted = place_slice(self, GST_BUFFER_FLAGS(buffer), &slice);
+  if (G_UNLIKELY(self->swap.due) && wanted && slice.index == 0) {
+    drain(self);
+    gmm_matrix_swap_take(self, buffer);
+  }
+  GstFlowReturn outcome = self->postponed;
+  self->postponed = GST_FLOW_OK;
+  if (wanted && outcome == GST_FLOW_OK) {
+    follow_timestamps(self, buffer);
+    outcome = gmm_flow_take(self->flow, buffer, slice, (GmmGains){self->alpha, self->beta},
+                            self->arrival);
+  } else {
+    gst_buffer_unref(buffer);
+  }
+  if (G_UNLIKELY(outcome != GST_FLOW_OK) && !slice.last)
+    gmm_slicer_spoil(&self->slicer);
   return outcome;
 }
 
@@ -339,32 +414,16 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
   *output = NULL;
   if (!buffer)
     return GST_FLOW_OK;
-  if (self->failure.fatal || self->caps_refused || !self->flow)
-    return self->failure.fatal ? GST_FLOW_ERROR : GST_FLOW_NOT_NEGOTIATED;
-  if (G_UNLIKELY(self->postponed != GST_FLOW_OK)) {
-    GstFlowReturn outcome = self->postponed;
-    self->postponed = GST_FLOW_OK;
-    return outcome;
-  }
-  if (G_UNLIKELY(self->dropped)) {
-    buffer = gst_buffer_make_writable(buffer);
-    GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
-    self->dropped = FALSE;
-  }
-  if (GST_BUFFER_PTS_IS_VALID(buffer) && base->segment.format == GST_FORMAT_TIME) {
-    base->segment.position = GST_BUFFER_PTS(buffer);
-    if (GST_OBJECT(self)->control_bindings)
-      gst_object_sync_values(
-          GST_OBJECT(self),
-          gst_segment_to_stream_time(&base->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer)));
-  }
-  note_buffer_duration(self, GST_BUFFER_DURATION(buffer));
-  return gmm_flow_take(self->flow, g_steal_pointer(&buffer), (GmmGains){self->alpha, self->beta},
-                       self->arrival);
+  if (self->failure.fatal)
+    return GST_FLOW_ERROR;
+  if (self->caps_refused || !self->flow)
+    return GST_FLOW_NOT_NEGOTIATED;
+  return take_buffer(self, g_steal_pointer(&buffer));
 }
 
 static void finalize(GObject *object) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(object);
+  gmm_reloader_free(self->reloader);
   gmm_stats_clear(&self->stats);
   gmm_matrix_settings_clear(&self->settings);
   G_OBJECT_CLASS(gmm_matrix_element_parent_class)->finalize(object);
@@ -400,6 +459,9 @@ static void gmm_matrix_element_init(GmmMatrixElement *self) {
   gmm_stats_set_facts(&self->stats, "backend", G_TYPE_STRING, "none", "devices", G_TYPE_STRING, "",
                       "runner", G_TYPE_STRING, "none", "generation", G_TYPE_UINT64, (guint64)0,
                       "streamed-bytes", G_TYPE_UINT64, (guint64)0, NULL);
+  gmm_stats_set_facts(&self->stats, "rounding-error", G_TYPE_DOUBLE, 0.0, NULL);
+  report_dropped(self);
+  self->reloader = gmm_matrix_swap_new_reloader(self);
   gst_base_transform_set_passthrough(&self->parent, FALSE);
   gst_base_transform_set_gap_aware(&self->parent, TRUE);
 }

@@ -3,14 +3,24 @@
 
 #include "elements/flow.h"
 #include "elements/matrixsettings.h"
+#include "elements/reloader.h"
 
 #define GMM_SET_AT_START (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
+#define GMM_SET_BY_SWAP (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
 #define GMM_SET_ANY_TIME                                                                           \
   (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING | GST_PARAM_CONTROLLABLE)
 
 #define GMM_TYPE_MATRIX_ELEMENT (gmm_matrix_element_get_type())
 #define GMM_MATRIX_ELEMENT(object)                                                                 \
   (G_TYPE_CHECK_INSTANCE_CAST((object), GMM_TYPE_MATRIX_ELEMENT, GmmMatrixElement))
+
+/* The reloader's worker has these to itself, except for `due`. */
+typedef struct {
+  GmmReading reading;
+  GmmArray *bias; /* the latest good one */
+  GmmEdition *in_use, *offered;
+  _Atomic gboolean due; /* an edition may be on offer */
+} GmmMatrixSwap;
 
 typedef struct {
   GstBaseTransform parent;
@@ -23,19 +33,22 @@ typedef struct {
   _Atomic double alpha, beta;
   GmmStats stats;
   GmmFailure failure;
+  GmmReloader *reloader;
+  GmmMatrixSwap swap;
 
   /* From start to stop; the streaming thread's. */
   GmmEngineSettings placement;
   GmmMatrix *matrix;
   GmmEngine *engine;
   GmmFlow *flow;
+  GmmSlicer slicer;
+  GmmScheduling scheduling;
   GmmShape frame;          /* no axes until the first caps */
   gsize instant_bytes;     /* of audio that becomes tensors; otherwise 0 */
   gsize instants;          /* in each of those tensors */
   guint64 arrival;         /* of the buffer in hand */
   GstFlowReturn postponed; /* what came of a drain, for the next buffer to return */
   gboolean caps_refused;
-  gboolean dropped; /* the last buffer came too late for downstream */
 } GmmMatrixElement;
 
 typedef struct {
@@ -48,3 +61,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmMatrixElement, gst_object_unref)
 
 /* Installs the shared properties on the base class. */
 void gmm_matrix_element_install_properties(GObjectClass *klass);
+
+/* The spec of `precision`, whose values differ between the elements. */
+GParamSpec *gmm_matrix_element_precision_spec(const char *type_name, gboolean with_half);

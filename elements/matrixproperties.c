@@ -1,5 +1,5 @@
 /* The properties that gpumatmul and gputrisolve share. */
-#include "elements/matrixelement.h"
+#include "elements/matrixswap.h"
 
 #define MAX_BATCH 65536
 
@@ -14,7 +14,9 @@ enum {
   PROP_ALPHA,
   PROP_BACKEND,
   PROP_DEVICES,
-  PROP_PRECISION,
+  PROP_CPU_CORE,
+  PROP_RT_PRIORITY,
+  PROP_WATCH,
   PROP_BATCH,
   PROP_STATS,
   PROP_STATS_INTERVAL,
@@ -50,8 +52,11 @@ static void set_setting(GmmMatrixSettings *settings, guint id, const GValue *val
     g_free(settings->devices);
     settings->devices = g_value_dup_string(value);
     break;
-  case PROP_PRECISION:
-    settings->precision = g_value_get_enum(value);
+  case PROP_CPU_CORE:
+    settings->schedule.core = g_value_get_int(value);
+    break;
+  case PROP_RT_PRIORITY:
+    settings->schedule.priority = g_value_get_uint(value);
     break;
   default:
     settings->batch = g_value_get_uint(value);
@@ -87,8 +92,11 @@ static void get_setting(const GmmMatrixSettings *settings, guint id, GValue *val
   case PROP_DEVICES:
     g_value_set_string(value, settings->devices);
     break;
-  case PROP_PRECISION:
-    g_value_set_enum(value, (int)settings->precision);
+  case PROP_CPU_CORE:
+    g_value_set_int(value, settings->schedule.core);
+    break;
+  case PROP_RT_PRIORITY:
+    g_value_set_uint(value, settings->schedule.priority);
     break;
   default:
     g_value_set_uint(value, settings->batch);
@@ -101,9 +109,15 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     self->alpha = g_value_get_double(value);
   } else if (id == PROP_STATS_INTERVAL) {
     gmm_stats_set_interval(&self->stats, g_value_get_uint(value));
+  } else if (id == PROP_WATCH) {
+    gmm_reloader_set_watch(self->reloader, g_value_get_boolean(value));
   } else {
     GST_OBJECT_LOCK(self);
     set_setting(&self->settings, id, value);
+    if (id == PROP_LOCATION || id == PROP_MATRIX || id == PROP_MATRIX_SAMPLE)
+      gmm_matrix_swap_request(self, GMM_ARRAY_MATRIX, &self->settings.matrix);
+    else if (id == PROP_IMAGINARY || id == PROP_IMAGINARY_SAMPLE)
+      gmm_matrix_swap_request(self, GMM_ARRAY_IMAGINARY, &self->settings.imaginary);
     GST_OBJECT_UNLOCK(self);
   }
 }
@@ -116,6 +130,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     g_value_take_boxed(value, gmm_stats_get(&self->stats));
   } else if (id == PROP_STATS_INTERVAL) {
     g_value_set_uint(value, gmm_stats_get_interval(&self->stats));
+  } else if (id == PROP_WATCH) {
+    g_value_set_boolean(value, gmm_reloader_get_watch(self->reloader));
   } else {
     GST_OBJECT_LOCK(self);
     get_setting(&self->settings, id, value);
@@ -145,11 +161,17 @@ static GType backend_type(void) {
   return g_enum_register_static("GmmBackendChoice", values);
 }
 
-static GType precision_type(void) {
-  static const GEnumValue values[] = {{GMM_PRECISION_SINGLE, "32-bit floats", "single"},
-                                      {GMM_PRECISION_DOUBLE, "64-bit floats", "double"},
-                                      {0}};
-  return g_enum_register_static("GmmPrecision", values);
+GParamSpec *gmm_matrix_element_precision_spec(const char *type_name, gboolean with_half) {
+  static const GEnumValue values[] = {
+      {GMM_PRECISION_HALF, "The matrix in 16-bit floats, scaled for each row; all else in 32 bits",
+       "half"},
+      {GMM_PRECISION_SINGLE, "32-bit floats", "single"},
+      {GMM_PRECISION_DOUBLE, "64-bit floats", "double"},
+      {0}};
+  return g_param_spec_enum("precision", "Precision",
+                           "The precision of the stored matrix, the sums and the results",
+                           g_enum_register_static(type_name, with_half ? values : values + 1),
+                           GMM_PRECISION_SINGLE, GMM_SET_AT_START);
 }
 
 void gmm_matrix_element_install_properties(GObjectClass *klass) {
@@ -160,23 +182,22 @@ void gmm_matrix_element_install_properties(GObjectClass *klass) {
   specs[PROP_LOCATION] = g_param_spec_string("location", "Matrix file",
                                              "The matrix file, as PATH or PATH[NAME]. Its first "
                                              "axis counts outputs and the others count inputs",
-                                             NULL, GMM_SET_AT_START);
+                                             NULL, GMM_SET_BY_SWAP);
   specs[PROP_MATRIX] =
       g_param_spec_string("matrix", "Inline matrix",
                           "The matrix as text, one row for each output: \"<<1,0,0.5>,<0,1,0.5>>\"",
-                          NULL, GMM_SET_AT_START);
+                          NULL, GMM_SET_BY_SWAP);
   specs[PROP_MATRIX_SAMPLE] =
       g_param_spec_boxed("matrix-sample", "Matrix sample",
                          "The matrix as a sample with tensor caps. Of location, matrix and this, "
                          "the last one set counts",
-                         GST_TYPE_SAMPLE, GMM_SET_AT_START);
+                         GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
   specs[PROP_IMAGINARY] = g_param_spec_string(
       "imaginary", "Imaginary part",
-      "A file with the matrix's imaginary part, as PATH or PATH[NAME]", NULL, GMM_SET_AT_START);
-  specs[PROP_IMAGINARY_SAMPLE] =
-      g_param_spec_boxed("imaginary-sample", "Imaginary part sample",
-                         "The matrix's imaginary part as a sample with tensor caps",
-                         GST_TYPE_SAMPLE, GMM_SET_AT_START);
+      "A file with the matrix's imaginary part, as PATH or PATH[NAME]", NULL, GMM_SET_BY_SWAP);
+  specs[PROP_IMAGINARY_SAMPLE] = g_param_spec_boxed(
+      "imaginary-sample", "Imaginary part sample",
+      "The matrix's imaginary part as a sample with tensor caps", GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
   specs[PROP_TRANSPOSE] =
       g_param_spec_boolean("transpose", "Transpose",
                            "The first axis counts inputs, and the others give the output's shape",
@@ -195,14 +216,20 @@ void gmm_matrix_element_install_properties(GObjectClass *klass) {
       "Device numbers such as \"0,2,3\", or \"all\": one part of the matrix for each entry (a "
       "solve takes one). Entries may repeat; the CPU is device 0",
       "0", GMM_SET_AT_START);
-  specs[PROP_PRECISION] = g_param_spec_enum(
-      "precision", "Precision", "The precision of the stored matrix, the sums and the results",
-      precision_type(), GMM_PRECISION_SINGLE, GMM_SET_AT_START);
+  specs[PROP_CPU_CORE] = g_param_spec_int(
+      "cpu-core", "CPU core", "Pins the streaming thread to this core, counted from 0; -1 for any",
+      -1, CPU_SETSIZE - 1, -1, GMM_SET_AT_START);
+  specs[PROP_RT_PRIORITY] = g_param_spec_uint(
+      "rt-priority", "Real-time priority",
+      "Asks for this SCHED_FIFO priority for the streaming thread; 0 leaves it as it is", 0, 99, 0,
+      GMM_SET_AT_START);
+  specs[PROP_WATCH] = gmm_reloader_watch_spec();
   specs[PROP_BATCH] = g_param_spec_uint(
       "batch", "Batch",
       "Buffers to gather for one matrix-matrix operation; each still gives one buffer", 1,
       MAX_BATCH, 1, GMM_SET_AT_START);
   g_object_class_install_properties(klass, G_N_ELEMENTS(specs), specs);
-  gmm_stats_install_properties(klass, PROP_STATS,
-                               "backend, devices, runner, generation, streamed-bytes");
+  gmm_stats_install_properties(
+      klass, PROP_STATS,
+      "backend, devices, runner, generation, dropped, streamed-bytes, rounding-error");
 }

@@ -7,7 +7,9 @@ void gmm_matrix_settings_init(GmmMatrixSettings *settings) {
                                   .imaginary.label = "imaginary-sample",
                                   .bias.label = "bias-sample",
                                   .devices = g_strdup("0"),
-                                  .batch = 1};
+                                  .batch = 1,
+                                  .slices = 1,
+                                  .schedule.core = -1};
 }
 
 GmmMatrixSettings gmm_matrix_settings_copy(const GmmMatrixSettings *settings) {

@@ -5,6 +5,7 @@
 #include "core/backends/registry.h"
 #include "core/partition.h"
 #include "elements/arraysource.h"
+#include "elements/scheduling.h"
 
 typedef struct {
   GmmArraySource matrix, imaginary, bias;
@@ -15,6 +16,9 @@ typedef struct {
   GmmPartition partition;
   guint batch;
   guint64 memory_limit;
+  gboolean resident;
+  guint slices;
+  GmmSchedule schedule;
   gboolean iq;
   char *channel_positions;
 } GmmMatrixSettings;

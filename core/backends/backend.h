@@ -10,10 +10,13 @@
 
 typedef struct {
   GmmOperation operation;
-  GmmType type; /* a working type */
+  GmmType type;  /* of vectors, a working type; of the matrix too, unless it is `half` */
+  gboolean half; /* blocks are row-major float16 */
+  gboolean resident;
   gsize rows, columns;
+  guint slices;         /* a job meets one of this many equal runs of the columns */
   guint64 memory_limit; /* bytes of matrix; 0 for a share of what is free */
-  guint sharers;        /* parts yet to be loaded on this device, with this one */
+  guint sharers;        /* parts that are opened on this device before any is loaded */
 } GmmPartSpec;
 
 /* The memory that jobs use. It is pinned where the back end can pin. */
@@ -30,9 +33,10 @@ typedef struct {
 
 /* Each back end's own part starts with this. */
 typedef struct {
-  const char *runner;     /* how it computes; set by `prepare` */
-  guint64 streamed_bytes; /* of the matrix, that the device cannot keep; set by `open` */
-  gboolean unresponsive;  /* `wait` gave up: the device may still use the plan's memory */
+  const char *_Atomic runners[GMM_SLOTS]; /* how each slot is computed, once there is a plan */
+  gboolean reads_any_input; /* takes frames in any encoding, wherever they lie; set by `open` */
+  guint64 streamed_bytes;   /* of the matrix, that the device cannot keep; set by `open` */
+  gboolean unresponsive;    /* `wait` gave up: the device may still use the plan's memory */
 } GmmPart;
 
 typedef struct {
@@ -43,13 +47,16 @@ typedef struct {
   int (*count_devices)(GError **error);
 
   GmmPart *(*open)(int device, const GmmPartSpec *spec, GError **error);
+
+  /* May run on another thread beside jobs on the other slot, and then makes all that the plan
+   * needs. A slot's memory is allocated once and used again. */
   gboolean (*load)(GmmPart *part, guint slot, const GmmBlock *block, GError **error);
 
-  /* Makes all that jobs on the loaded slots need. It replaces any earlier plan, and keeps a copy.
-   */
+  /* Makes all that jobs on the loaded slots need, and keeps a copy of the plan. NULL only drops the
+   * plan that it has; that comes before any other. */
   gboolean (*prepare)(GmmPart *part, const GmmPlan *plan, GError **error);
 
-  /* Jobs end in the order in which they start. */
+  /* Jobs end in the order in which they start. All that are under way are on one slot. */
   gboolean (*start)(GmmPart *part, guint slot, const GmmJob *job, GError **error);
 
   /* Optional: without it, `start` has done the work. It may run beside `start` on another thread.

@@ -21,7 +21,9 @@ typedef struct {
   gsize first; /* the place of its first vector in the plan's memory */
   gsize vectors;
   const GmmAddress *x; /* one for each vector, pinned like the plan's memory */
-  /* If not, the frames are in device memory, and are read as the last two fields say. */
+  guint slice;
+  GmmPlace place; /* of frames that were not staged */
+  /* If not, the frames are read as the last two fields say. */
   gboolean plain;
   GmmEncoding encoding; /* of real numbers: a complex value counts as two */
   GmmPairing pairing;

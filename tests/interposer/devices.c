@@ -20,7 +20,13 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device) {
-  return exists(device) ? REAL(cudaDeviceGetAttribute)(value, attr, 0) : cudaErrorInvalidDevice;
+  if (!exists(device))
+    return cudaErrorInvalidDevice;
+  cudaError_t status = REAL(cudaDeviceGetAttribute)(value, attr, 0);
+  /* Each device's resident kernel takes all that it is told of, and they must run side by side. */
+  if (status == cudaSuccess && attr == cudaDevAttrMultiProcessorCount)
+    *value /= ledger_device_count();
+  return status;
 }
 
 cudaError_t cudaGetDevice(int *device) {

@@ -96,6 +96,24 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
   return status;
 }
 
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned int flags, int priority) {
+  ENTER();
+  cudaError_t status = OR_NO_MEMORY(REAL(cudaStreamCreateWithPriority)(pStream, flags, priority));
+  if (status == cudaSuccess)
+    ledger_add(LEDGER_STREAM, *pStream);
+  return status;
+}
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority) {
+  ENTER();
+  return REAL(cudaDeviceGetStreamPriorityRange)(leastPriority, greatestPriority);
+}
+
+cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value) {
+  ENTER();
+  return REAL(cudaFuncSetAttribute)(func, attr, value);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   ENTER();
   ledger_remove(LEDGER_STREAM, stream);
@@ -192,6 +210,13 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
   ENTER();
   ledger_remove(LEDGER_EXECUTABLE_GRAPH, graphExec);
   return REAL(cudaGraphExecDestroy)(graphExec);
+}
+
+cudaError_t cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream) {
+  ENTER();
+  ledger_check(LEDGER_EXECUTABLE_GRAPH, graphExec);
+  ledger_check_stream(stream);
+  return OR_NO_MEMORY(REAL(cudaGraphUpload)(graphExec, stream));
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {

@@ -163,18 +163,24 @@ static gboolean time_round(Track *track, Lane *lane, gsize steps, GError **error
 }
 
 static void run_round(Track *track, Lane *lane, gsize steps) {
-  gboolean resident = lane->contender->mode.resident;
-  if (resident) {
-    wait_for_idle_threads();
-    if (!open_lane(lane))
-      return;
-  }
   g_autoptr(GError) error = NULL;
   if (!time_round(track, lane, steps, &error))
     retire(lane, error);
   else if (!lane->contender->gives_no_result)
     check_round(track, lane, steps);
-  if (resident)
+}
+
+/* In turns, so that drift meets all alike. */
+static void run_rounds(Track *track, Lane *lanes, guint count, gboolean resident, gsize steps,
+                       gsize rounds) {
+  for (Lane *lane = lanes; lane < lanes + count; lane++)
+    if (is_running(lane) && lane->contender->mode.resident == resident)
+      open_lane(lane);
+  for (gsize round = 1; round <= rounds; round++)
+    for (Lane *lane = lanes; lane < lanes + count; lane++)
+      if (lane->is_open)
+        run_round(track, lane, steps * round / rounds - lane->timed);
+  for (Lane *lane = lanes; lane < lanes + count; lane++)
     close_lane(lane);
 }
 
@@ -231,19 +237,17 @@ void gmm_race_run(GmmRace *race) {
                       .residual = NAN};
     if (is_running(&lanes[i]) && !store)
       retire(&lanes[i], error);
-    else if (is_running(&lanes[i]) && !lanes[i].contender->mode.resident)
-      open_lane(&lanes[i]);
   }
   if (race->cuda)
     wait_for_idle_threads();
+  run_rounds(&track, lanes, n_lanes, FALSE, race->steps, rounds);
 
-  for (gsize round = 1; store && round <= rounds; round++)
-    for (guint i = 0; i < n_lanes; i++)
-      if (is_running(&lanes[i]))
-        run_round(&track, &lanes[i], race->steps * round / rounds - lanes[i].timed);
-
+  /* A resident element shares the device with whatever else is open, so each has it alone. */
   for (guint i = 0; i < n_lanes; i++) {
-    close_lane(&lanes[i]);
+    if (is_running(&lanes[i]) && lanes[i].contender->mode.resident) {
+      wait_for_idle_threads();
+      run_rounds(&track, &lanes[i], 1, TRUE, race->steps, rounds);
+    }
     if (is_running(&lanes[i]))
       fill_row(&lanes[i]);
     g_free(lanes[i].times);

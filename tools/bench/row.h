@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#define GMM_MAX_TARGETS 3
+#define GMM_MAX_TARGETS 5
 
 typedef enum {
   GMM_ROW_OK,

@@ -1,6 +1,7 @@
 #include "core/backends/cpu/cpu.h"
 
 #include "core/backends/cpu/part.h"
+#include "core/backends/cpu/pool.h"
 #include "core/error.h"
 
 #include <sys/mman.h>
@@ -11,18 +12,34 @@ static int count_devices(GError **error) {
   return 1;
 }
 
+static gboolean uses_pool(const GmmPartSpec *spec) {
+  return spec->resident || spec->half;
+}
+
 static GmmPart *open_part(int device, const GmmPartSpec *spec, GError **error) {
+  if (uses_pool(spec) && !gmm_cpu_pool_open(error))
+    return NULL;
   CpuPart *part = g_new0(CpuPart, 1);
   part->spec = *spec;
   return &part->base;
 }
 
-/* The matrix is multiplied where it lies, so `memory_limit` has nothing to limit. */
+/* The matrix is multiplied where it lies, so `memory_limit` has nothing to limit. Only our own
+ * kernels insist on a layout. */
 static gboolean load(GmmPart *base, guint slot, const GmmBlock *block, GError **error) {
   CpuPart *part = (CpuPart *)base;
-  gmm_array_ref(block->owner);
-  g_clear_pointer(&part->slots[slot].owner, gmm_array_unref);
-  part->slots[slot] = *block;
+  GmmBlock *stored = &part->slots[slot];
+  g_clear_pointer(&stored->owner, gmm_array_unref);
+  if (!block->column_major || !uses_pool(&part->spec)) {
+    *stored = *block;
+    gmm_array_ref(stored->owner);
+    return TRUE;
+  }
+  GmmArray *rows = gmm_array_new(block->type, &(GmmShape){2, {block->rows, block->columns}}, error);
+  if (!rows)
+    return FALSE;
+  *stored = gmm_block_of_array(rows);
+  gmm_block_copy(stored, block);
   return TRUE;
 }
 
@@ -37,28 +54,39 @@ static gboolean check_room_for_openblas(GError **error) {
   return TRUE;
 }
 
+static const CpuRunner *pick_runner(const GmmPartSpec *spec, const GmmPlan *plan) {
+  gboolean many = plan->job_vectors > 1;
+  if (uses_pool(spec))
+    return spec->resident ? &gmm_cpu_resident : &gmm_cpu_half;
+  if (spec->operation == GMM_PRODUCT)
+    return many ? &gmm_cpu_gemm : &gmm_cpu_gemv;
+  return many ? &gmm_cpu_trsm : &gmm_cpu_trsv;
+}
+
 static gboolean prepare(GmmPart *base, const GmmPlan *plan, GError **error) {
   CpuPart *part = (CpuPart *)base;
-  gboolean many = plan->job_vectors > 1;
-  if (part->spec.operation == GMM_PRODUCT)
-    part->runner = many ? &gmm_cpu_gemm : &gmm_cpu_gemv;
-  else
-    part->runner = many ? &gmm_cpu_trsm : &gmm_cpu_trsv;
+  if (!plan)
+    return TRUE;
+  part->runner = pick_runner(&part->spec, plan);
   part->plan = *plan;
-  base->runner = part->runner->name;
-  return check_room_for_openblas(error);
+  for (guint slot = 0; slot < GMM_SLOTS; slot++)
+    base->runners[slot] = part->runner->name;
+  return uses_pool(&part->spec) || check_room_for_openblas(error);
 }
 
 static gboolean start(GmmPart *base, guint slot, const GmmJob *job, GError **error) {
-  const CpuPart *part = (CpuPart *)base;
+  CpuPart *part = (CpuPart *)base;
   const GmmPlan *plan = &part->plan;
   GmmType type = part->spec.type;
   GmmBlock frames =
       gmm_block_dense(type, (void *)job->x[0].frame, plan->vector_length, job->vectors, TRUE);
-  GmmBlock x = gmm_block_rows(&frames, plan->first_column, part->spec.columns);
+  gsize columns = part->spec.columns / part->spec.slices;
+  GmmBlock matrix = gmm_block_columns(&part->slots[slot], job->slice * columns, columns);
+  GmmBlock x = gmm_block_rows(&frames, plan->first_column, columns);
   GmmBlock results = {type, plan->y, part->spec.rows, plan->vectors, TRUE, plan->y_stride, NULL};
   GmmBlock y = gmm_block_columns(&results, job->first, job->vectors);
-  part->runner->run(part, &part->slots[slot], &x, &y);
+  part->runner->run(part, &matrix, &x, &y);
+  part->backwards ^= job->slice + 1 == part->spec.slices;
   return TRUE;
 }
 
@@ -66,6 +94,8 @@ static void close_part(GmmPart *base) {
   CpuPart *part = (CpuPart *)base;
   for (guint slot = 0; slot < GMM_SLOTS; slot++)
     g_clear_pointer(&part->slots[slot].owner, gmm_array_unref);
+  if (uses_pool(&part->spec))
+    gmm_cpu_pool_close();
   g_free(part);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   GmmPlan plan;
   const CpuRunner *runner;
   GmmBlock slots[GMM_SLOTS]; /* each holds a reference to its owner */
+  gboolean backwards;        /* alternates with each frame */
 } CpuPart;
 
 /* Vectors are the columns of `x` and `y`. */
@@ -20,3 +21,4 @@ struct CpuRunner {
 };
 
 extern const CpuRunner gmm_cpu_gemv, gmm_cpu_gemm, gmm_cpu_trsv, gmm_cpu_trsm;
+extern const CpuRunner gmm_cpu_resident, gmm_cpu_half;

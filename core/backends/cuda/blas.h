@@ -10,9 +10,9 @@ typedef enum {
   CUDA_ASSIGN_ADJOINT, /* y = Aᴴ · x, for one vector and a column-major A */
 } CudaProduct;
 
-gboolean gmm_cuda_multiply(CudaPart *part, CudaProduct product, const GmmBlock *a,
+gboolean gmm_cuda_multiply(CudaSlot *slot, CudaProduct product, const GmmBlock *a,
                            const GmmBlock *x, const GmmBlock *y, GError **error);
 
 /* Solves in place with the part's kind of triangle, which is column-major. */
-gboolean gmm_cuda_substitute(CudaPart *part, const GmmBlock *triangle, const GmmBlock *x,
+gboolean gmm_cuda_substitute(CudaSlot *slot, const GmmBlock *triangle, const GmmBlock *x,
                              GError **error);

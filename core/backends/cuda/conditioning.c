@@ -13,7 +13,7 @@
 #define TRIALS 4
 
 typedef struct {
-  CudaPart *part;
+  CudaSlot *slot;
   const CudaTriangle *triangle;
   GmmBlock host; /* pinned */
   GmmBlock x, y, residual;
@@ -21,13 +21,13 @@ typedef struct {
 
 static gboolean copy(const Bench *bench, const GmmBlock *target, const GmmBlock *source,
                      GError **error) {
-  return gmm_cuda_copy(target, source, bench->part->stream, error);
+  return gmm_cuda_copy(target, source, bench->slot->stream, error);
 }
 
 /* Leaves the vector in `host`. */
 static gboolean measure(const Bench *bench, const GmmBlock *vector, double *norm, GError **error) {
   if (!copy(bench, &bench->host, vector, error) ||
-      !gmm_cuda_settle(bench->part, "preparing the solve", error))
+      !gmm_cuda_settle(bench->slot, "preparing the solve", error))
     return FALSE;
   *norm = 0;
   for (gsize i = 0; i < vector->rows; i++) {
@@ -42,7 +42,7 @@ static gboolean measure(const Bench *bench, const GmmBlock *vector, double *norm
 static gboolean stretch(const Bench *bench, CudaProduct product, const GmmBlock *source,
                         const GmmBlock *target, GError **error) {
   double norm;
-  if (!gmm_cuda_multiply(bench->part, product, &bench->triangle->matrix, source, target, error) ||
+  if (!gmm_cuda_multiply(bench->slot, product, &bench->triangle->matrix, source, target, error) ||
       !measure(bench, target, &norm, error))
     return FALSE;
   gmm_scale(target->type, bench->host.data, target->rows, 1 / norm);
@@ -52,7 +52,7 @@ static gboolean stretch(const Bench *bench, CudaProduct product, const GmmBlock 
 /* ‖x − T · y‖. */
 static gboolean measure_residual(const Bench *bench, double *norm, GError **error) {
   return copy(bench, &bench->residual, &bench->x, error) &&
-         gmm_cuda_multiply(bench->part, CUDA_SUBTRACT, &bench->triangle->matrix, &bench->y,
+         gmm_cuda_multiply(bench->slot, CUDA_SUBTRACT, &bench->triangle->matrix, &bench->y,
                            &bench->residual, error) &&
          measure(bench, &bench->residual, norm, error);
 }
@@ -62,10 +62,10 @@ static gboolean try_vector(const Bench *bench, gboolean *accurate, GError **erro
   double substituted;
   double inverted;
   if (!measure(bench, &bench->x, &length, error) || !copy(bench, &bench->y, &bench->x, error) ||
-      !gmm_cuda_substitute(bench->part, &bench->triangle->matrix, &bench->y, error) ||
+      !gmm_cuda_substitute(bench->slot, &bench->triangle->matrix, &bench->y, error) ||
       !measure_residual(bench, &substituted, error) ||
       !copy(bench, &bench->residual, &bench->x, error) ||
-      !gmm_cuda_solve_by_inverses(bench->part, bench->triangle, &bench->residual, &bench->y,
+      !gmm_cuda_solve_by_inverses(bench->slot, bench->triangle, &bench->residual, &bench->y,
                                   error) ||
       !measure_residual(bench, &inverted, error))
     return FALSE;
@@ -89,7 +89,7 @@ static gboolean try_vectors(const Bench *bench, gboolean *accurate, GError **err
   return tried;
 }
 
-gboolean gmm_cuda_try_inverses(CudaPart *part, const CudaTriangle *triangle, gboolean *accurate,
+gboolean gmm_cuda_try_inverses(CudaSlot *slot, const CudaTriangle *triangle, gboolean *accurate,
                                GError **error) {
   GmmType type = triangle->matrix.type;
   gsize n = triangle->matrix.rows;
@@ -99,7 +99,7 @@ gboolean gmm_cuda_try_inverses(CudaPart *part, const CudaTriangle *triangle, gbo
   gboolean tried = FALSE;
   if (device) {
     GmmBlock vectors = gmm_block_dense(type, device, n, 3, TRUE);
-    Bench bench = {part,
+    Bench bench = {slot,
                    triangle,
                    gmm_block_dense(type, pinned, n, 1, TRUE),
                    gmm_block_columns(&vectors, 0, 1),

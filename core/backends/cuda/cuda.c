@@ -1,61 +1,76 @@
 /* The CUDA back end's table: it picks a store and a runner for each part, and enters its device. */
+#include "core/backends/cuda/keeper.h"
 #include "core/backends/cuda/part.h"
-
 #include "core/error.h"
+
+#include <stdatomic.h>
 
 /* What cuBLAS's documentation recommends from Hopper on. Without a workspace of our own, it would
  * allocate inside the graphs. */
 #define WORKSPACE_BYTES ((gsize)32 << 20)
 
-/* Device memory that each part leaves for its frames, results and graphs. */
+/* Device memory that each part leaves for cuBLAS, frames, results and graphs. */
 #define RESERVED_BYTES ((gsize)768 << 20)
 
 /* A wait spins for this long. A job that takes longer does not notice a nap. */
 #define SPINNING (20 * G_TIME_SPAN_MILLISECOND)
 #define NAP 100
 
-static void clear_runner(CudaPart *part) {
-  if (part->running)
-    part->runner->clear(part);
-  g_clear_pointer(&part->running, g_free);
+static void clear_runner(CudaSlot *slot) {
+  if (slot->running) {
+    cudaStreamSynchronize(slot->stream);
+    slot->part->runner->clear(slot);
+  }
+  g_clear_pointer(&slot->running, g_free);
 }
 
-static void clear_slot(CudaPart *part, guint slot) {
-  if (part->slots[slot])
-    part->store->clear(part->slots[slot]);
-  g_clear_pointer(&part->slots[slot], g_free);
+static void close_slot(CudaSlot *slot) {
+  if (slot->stream)
+    cudaStreamSynchronize(slot->stream);
+  clear_runner(slot);
+  if (slot->stored)
+    slot->part->store->clear(slot);
+  g_free(slot->stored);
+  if (slot->blas)
+    cublasDestroy(slot->blas);
+  gmm_cuda_free(slot->workspace);
+  gmm_cuda_free_pinned(slot->upload_memory);
+  gmm_cuda_free_stream(slot->stream);
+  *slot = (CudaSlot){.part = slot->part, .index = slot->index};
 }
 
 static void close_part(GmmPart *base) {
   CudaPart *part = (CudaPart *)base;
   g_auto(CudaVisit) visit = {0};
   gmm_cuda_enter(&visit, part->device, NULL);
-  if (part->stream)
-    cudaStreamSynchronize(part->stream);
-  clear_runner(part);
-  for (guint slot = 0; slot < GMM_SLOTS; slot++)
-    clear_slot(part, slot);
-  if (part->blas)
-    cublasDestroy(part->blas);
-  gmm_cuda_free(part->workspace);
-  gmm_cuda_free_stream(part->stream);
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  for (guint i = 0; i < GMM_SLOTS; i++)
+    close_slot(&part->slots[i]);
+  if (!part->spec.resident)
+    gmm_cuda_count_plain_part(part->device, -1);
   g_free(part);
 }
 
-static gboolean start_cublas(CudaPart *part, GError **error) {
+static gboolean open_slot(CudaSlot *slot, GError **error) {
   const char *doing = "starting up";
-  if (!gmm_cuda_new_stream(&part->stream, error) ||
-      !gmm_cublas_check(cublasCreate(&part->blas), doing, error))
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  slot->stored = g_malloc0(slot->part->store->size);
+  if (!gmm_cuda_new_stream(&slot->stream, error))
     return FALSE;
-  part->workspace = gmm_cuda_allocate(WORKSPACE_BYTES, "cuBLAS", error);
+  if (!slot->part->store->uses_cublas)
+    return TRUE;
+  if (!gmm_cublas_check(cublasCreate(&slot->blas), doing, error))
+    return FALSE;
+  slot->workspace = gmm_cuda_allocate(WORKSPACE_BYTES, "cuBLAS", error);
   /* In this order, since setting the stream resets the workspace. The default math mode is kept: it
    * never rounds single precision to TF32. */
-  return part->workspace &&
-         gmm_cublas_check(cublasSetStream(part->blas, part->stream), doing, error) &&
-         gmm_cublas_check(cublasSetWorkspace(part->blas, part->workspace, WORKSPACE_BYTES), doing,
+  return slot->workspace &&
+         gmm_cublas_check(cublasSetStream(slot->blas, slot->stream), doing, error) &&
+         gmm_cublas_check(cublasSetWorkspace(slot->blas, slot->workspace, WORKSPACE_BYTES), doing,
                           error);
 }
 
+/* A matrix that does not fit gets the streamed store; the engine refuses what that cannot do. */
 static gboolean pick_store(CudaPart *part, GError **error) {
   GmmPartSpec *spec = &part->spec;
   size_t spare = 0;
@@ -64,52 +79,67 @@ static gboolean pick_store(CudaPart *part, GError **error) {
     return FALSE;
   gsize share = spare / spec->sharers;
   share -= MIN(RESERVED_BYTES, share / 2);
-  spec->memory_limit = MIN(spec->memory_limit > 0 ? spec->memory_limit : share, share);
+  spec->memory_limit = MAX(1, MIN(spec->memory_limit > 0 ? spec->memory_limit : share, share));
 
-  gsize row_bytes = spec->columns * gmm_type_size(spec->type);
-  if (spec->rows <= spec->memory_limit / row_bytes) {
+  gsize row_bytes = spec->columns * gmm_type_size(spec->half ? GMM_FLOAT16 : spec->type);
+  gsize room = spec->memory_limit / row_bytes;
+  if (room < spec->rows) {
+    part->store = &gmm_cuda_streamed;
+    part->base.streamed_bytes = (spec->rows - room) * row_bytes;
+  } else if (spec->resident || spec->half) {
+    part->store = &gmm_cuda_rows;
+  } else {
     part->store = spec->operation == GMM_PRODUCT ? &gmm_cuda_dense : &gmm_cuda_triangle;
-    return TRUE;
   }
-  g_autofree char *room = g_format_size(spec->memory_limit);
-  g_autofree char *row = g_format_size(row_bytes);
-  if (spec->operation != GMM_PRODUCT)
-    return gmm_fail(error, GMM_ERROR_MEMORY,
-                    "a solve needs the whole matrix on the device, but CUDA device %d has room for "
-                    "only %s",
-                    part->device, room);
-  if (spec->memory_limit < row_bytes)
-    return gmm_fail(
-        error, GMM_ERROR_MEMORY,
-        "one row takes %s, but memory-limit and the free memory leave a part %s on CUDA "
-        "device %d",
-        row, room, part->device);
-  part->store = &gmm_cuda_streamed;
-  part->base.streamed_bytes = (spec->rows - spec->memory_limit / row_bytes) * row_bytes;
   return TRUE;
 }
 
 static GmmPart *open_part(int device, const GmmPartSpec *spec, GError **error) {
-  CudaPart *part = g_new0(CudaPart, 1);
+  g_autofree CudaPart *part = g_new0(CudaPart, 1);
+  part->base.reads_any_input = spec->resident;
   part->device = device;
   part->spec = *spec;
+  for (guint i = 0; i < GMM_SLOTS; i++)
+    part->slots[i] = (CudaSlot){.part = part, .index = i};
   g_auto(CudaVisit) visit = {0};
-  if (gmm_cuda_enter(&visit, device, error) && start_cublas(part, error) && pick_store(part, error))
-    return &part->base;
-  close_part(&part->base);
-  return NULL;
+  if (!gmm_cuda_enter(&visit, device, error) || !pick_store(part, error))
+    return NULL;
+  if (!spec->resident)
+    gmm_cuda_count_plain_part(device, 1);
+  return &((CudaPart *)g_steal_pointer(&part))->base;
 }
 
-static gboolean load(GmmPart *base, guint slot, const GmmBlock *block, GError **error) {
+static gboolean prepare_slot(CudaSlot *slot, GError **error) {
+  const CudaRunner *runner = slot->part->runner;
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  slot->running = g_malloc0(runner->size);
+  if (runner->prepare(slot, error))
+    return TRUE;
+  clear_runner(slot);
+  return FALSE;
+}
+
+static gboolean adopt(CudaSlot *slot, GError **error) {
+  const CudaRunner *runner = slot->part->runner;
+  if (!runner)
+    return TRUE;
+  if (!slot->running)
+    return prepare_slot(slot, error);
+  return !runner->reload || runner->reload(slot, error);
+}
+
+static gboolean load(GmmPart *base, guint index, const GmmBlock *block, GError **error) {
   CudaPart *part = (CudaPart *)base;
+  CudaSlot *slot = &part->slots[index];
   g_auto(CudaVisit) visit = {0};
   if (!gmm_cuda_enter(&visit, part->device, error))
     return FALSE;
-  clear_slot(part, slot);
-  part->slots[slot] = g_malloc0(part->store->size);
-  if (part->store->load(part, part->slots[slot], block, error))
+  slot->loaded = (slot->stored || open_slot(slot, error)) &&
+                 part->store->load(slot, block, error) && adopt(slot, error);
+  if (slot->loaded)
     return TRUE;
-  clear_slot(part, slot);
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  close_slot(slot);
   return FALSE;
 }
 
@@ -118,36 +148,60 @@ static gboolean prepare(GmmPart *base, const GmmPlan *plan, GError **error) {
   g_auto(CudaVisit) visit = {0};
   if (!gmm_cuda_enter(&visit, part->device, error))
     return FALSE;
-  clear_runner(part);
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  for (guint i = 0; i < GMM_SLOTS; i++)
+    clear_runner(&part->slots[i]);
+  part->runner = NULL;
+  if (!plan)
+    return TRUE;
   part->plan = *plan;
-  part->runner = plan->vectors == 1 && part->store->graph_name ? &gmm_cuda_graph : &gmm_cuda_queue;
-  part->running = g_malloc0(part->runner->size);
-  return part->runner->prepare(part, error);
+  if (part->spec.resident)
+    part->runner = &gmm_cuda_resident;
+  else
+    part->runner =
+        plan->vectors == 1 && part->store->graph_name ? &gmm_cuda_graph : &gmm_cuda_queue;
+  for (guint i = 0; i < GMM_SLOTS; i++) {
+    if (part->slots[i].loaded && !prepare_slot(&part->slots[i], error))
+      return FALSE;
+  }
+  return TRUE;
 }
 
-static gboolean start(GmmPart *base, guint slot, const GmmJob *job, GError **error) {
+static gboolean start(GmmPart *base, guint index, const GmmJob *job, GError **error) {
   CudaPart *part = (CudaPart *)base;
+  atomic_store_explicit(&part->live, &part->slots[index], memory_order_relaxed);
+  atomic_store_explicit(&part->busy, TRUE, memory_order_relaxed);
   g_auto(CudaVisit) visit = {0};
-  return gmm_cuda_enter(&visit, part->device, error) && part->runner->start(part, slot, job, error);
+  if ((!part->runner->calls_cuda || gmm_cuda_enter(&visit, part->device, error)) &&
+      part->runner->start(&part->slots[index], job, error))
+    return TRUE;
+  part->live = NULL;
+  part->busy = FALSE;
+  return FALSE;
 }
 
-/* Polling is as fast as cudaStreamSynchronize(), and can give up. */
 static gboolean wait_for(GmmPart *base, guint ticket, gint64 deadline, GError **error) {
   CudaPart *part = (CudaPart *)base;
+  CudaSlot *slot = part->live;
   g_auto(CudaVisit) visit = {0};
-  if (!gmm_cuda_enter(&visit, part->device, error))
+  if (part->runner->calls_cuda && !gmm_cuda_enter(&visit, part->device, error))
     return FALSE;
   gint64 began = g_get_monotonic_time();
+  cudaError_t status = cudaSuccess;
   /* The clock is read before each poll, so that a process that was suspended looks once more. */
-  for (gint64 now = began;; now = g_get_monotonic_time()) {
-    cudaError_t status = part->runner->poll(part, ticket);
-    if (status != cudaErrorNotReady)
-      return gmm_cuda_check(status, "computing", error);
-    if (now > deadline || base->unresponsive)
+  for (gint64 now = began; slot; now = g_get_monotonic_time()) {
+    status = part->runner->poll(slot, ticket);
+    if (status != cudaErrorNotReady || now > deadline || base->unresponsive)
       break;
     if (now - began > SPINNING)
       g_usleep(NAP);
   }
+  atomic_store_explicit(&part->busy, FALSE, memory_order_relaxed);
+  if (G_LIKELY(status == cudaSuccess))
+    return TRUE;
+  if (status != cudaErrorNotReady)
+    return gmm_fail(error, GMM_ERROR_DEVICE, "CUDA device %d failed while computing: %s",
+                    part->device, cudaGetErrorString(status));
   base->unresponsive = TRUE;
   return gmm_fail(error, GMM_ERROR_DEVICE, "CUDA device %d has not answered for %d seconds",
                   part->device, (int)((deadline - began) / G_TIME_SPAN_SECOND));

@@ -7,31 +7,38 @@
 #define COLUMN_MAJOR_ROWS 4000
 #define COLUMN_ALIGNMENT 32
 
-static gboolean load(CudaPart *part, gpointer stored, const GmmBlock *block, GError **error) {
-  GmmBlock *matrix = stored;
-  gsize size = gmm_type_size(block->type);
-  gsize padded = (block->rows + COLUMN_ALIGNMENT - 1) / COLUMN_ALIGNMENT * COLUMN_ALIGNMENT;
+static gboolean allocate(CudaSlot *slot, GError **error) {
+  const GmmPartSpec *spec = &slot->part->spec;
+  GmmBlock *matrix = slot->stored;
+  gsize size = gmm_type_size(spec->type);
+  gsize padded = (spec->rows + COLUMN_ALIGNMENT - 1) / COLUMN_ALIGNMENT * COLUMN_ALIGNMENT;
   gboolean column_major =
-      block->rows >= COLUMN_MAJOR_ROWS && padded * block->columns * size <= part->spec.memory_limit;
-  *matrix = gmm_block_dense(block->type, NULL, block->rows, block->columns, column_major);
+      spec->rows >= COLUMN_MAJOR_ROWS && padded * spec->columns * size <= spec->memory_limit;
+  *matrix = gmm_block_dense(spec->type, NULL, spec->rows, spec->columns, column_major);
   if (column_major)
     matrix->stride = padded;
   matrix->data =
       gmm_cuda_allocate(gmm_block_lines(matrix) * matrix->stride * size, "the matrix", error);
-  return matrix->data && gmm_cuda_upload(part, matrix, block, error);
+  return matrix->data != NULL;
 }
 
-static const char *graph_name(gconstpointer stored) {
+static gboolean load(CudaSlot *slot, const GmmBlock *block, GError **error) {
+  const GmmBlock *matrix = slot->stored;
+  return (matrix->data || allocate(slot, error)) && gmm_cuda_upload(slot, matrix, block, error);
+}
+
+static const char *graph_name(const CudaSlot *slot) {
   return "graph-gemv";
 }
 
-static gboolean enqueue(CudaPart *part, gpointer stored, const GmmBlock *x, const GmmBlock *y,
+static gboolean enqueue(CudaSlot *slot, guint slice, const GmmBlock *x, const GmmBlock *y,
                         GError **error) {
-  return gmm_cuda_multiply(part, CUDA_ASSIGN, stored, x, y, error);
+  GmmBlock columns = gmm_block_columns(slot->stored, slice * x->rows, x->rows);
+  return gmm_cuda_multiply(slot, CUDA_ASSIGN, &columns, x, y, error);
 }
 
-static void clear(gpointer stored) {
-  gmm_cuda_free(((GmmBlock *)stored)->data);
+static void clear(CudaSlot *slot) {
+  gmm_cuda_free(((GmmBlock *)slot->stored)->data);
 }
 
-const CudaStore gmm_cuda_dense = {sizeof(GmmBlock), load, graph_name, "gemm", enqueue, clear};
+const CudaStore gmm_cuda_dense = {sizeof(GmmBlock), TRUE, load, graph_name, "gemm", enqueue, clear};

@@ -1,5 +1,6 @@
 #include "core/backends/cuda/device.h"
 
+#include "core/backends/cuda/keeper.h"
 #include "core/error.h"
 #include "core/memory.h"
 
@@ -15,12 +16,14 @@ gboolean gmm_cuda_enter(CudaVisit *visit, int device, GError **error) {
    * again would create a context there. */
   if (cuCtxGetCurrent(&visit->saved) != CUDA_SUCCESS)
     visit->saved = NULL;
+  visit->entered = TRUE;
   entered_device = device;
   return gmm_cuda_check(cudaSetDevice(device), "starting up", error);
 }
 
 void gmm_cuda_leave(CudaVisit *visit) {
-  cuCtxSetCurrent(visit->saved);
+  if (visit->entered)
+    cuCtxSetCurrent(visit->saved);
 }
 
 gboolean gmm_cuda_check(cudaError_t status, const char *doing, GError **error) {
@@ -41,6 +44,7 @@ gboolean gmm_cublas_check(cublasStatus_t status, const char *doing, GError **err
 
 void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error) {
   void *memory = NULL;
+  g_auto(CudaParking) parking = gmm_cuda_park();
   cudaError_t status = cudaMalloc(&memory, MAX(bytes, 1));
   if (status != cudaErrorMemoryAllocation)
     return gmm_cuda_check(status, "allocating memory", error) ? memory : NULL;
@@ -56,14 +60,28 @@ void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error) {
   return NULL;
 }
 
+gboolean gmm_cuda_allocate_block(GmmBlock *block, GmmType type, gsize rows, gsize columns,
+                                 const char *purpose, GError **error) {
+  void *data = gmm_cuda_allocate(rows * columns * gmm_type_size(type), purpose, error);
+  *block = gmm_block_dense(type, data, rows, columns, TRUE);
+  return data != NULL;
+}
+
 void *gmm_cuda_allocate_pinned(gsize bytes, GError **error) {
-  void *memory = NULL;
-  if ((bytes >= CHECKED_BYTES && !gmm_memory_check(bytes, error)) ||
-      !gmm_cuda_check(
-          cudaHostAlloc(&memory, MAX(bytes, 1), cudaHostAllocPortable | cudaHostAllocMapped),
-          "allocating pinned host memory", error))
+  if (bytes >= CHECKED_BYTES && !gmm_memory_check(bytes, error))
     return NULL;
-  return memory;
+  void *memory = NULL;
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  cudaError_t status =
+      cudaHostAlloc(&memory, MAX(bytes, 1), cudaHostAllocPortable | cudaHostAllocMapped);
+  return gmm_cuda_check(status, "allocating pinned host memory", error) ? memory : NULL;
+}
+
+gboolean gmm_cuda_zero(void *memory, gsize bytes, cudaStream_t stream, GError **error) {
+  /* It takes a kernel, and the resident one may leave no multiprocessor for that. */
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  return gmm_cuda_check(cudaMemsetAsync(memory, 0, bytes, stream), "clearing memory", error) &&
+         gmm_cuda_check(cudaStreamSynchronize(stream), "clearing memory", error);
 }
 
 gboolean gmm_cuda_new_stream(cudaStream_t *stream, GError **error) {
@@ -77,13 +95,17 @@ gboolean gmm_cuda_new_event(cudaEvent_t *event, GError **error) {
 }
 
 void gmm_cuda_free(void *memory) {
-  if (memory)
-    cudaFree(memory);
+  if (!memory)
+    return;
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  cudaFree(memory);
 }
 
 void gmm_cuda_free_pinned(void *memory) {
-  if (memory)
-    cudaFreeHost(memory);
+  if (!memory)
+    return;
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  cudaFreeHost(memory);
 }
 
 void gmm_cuda_free_stream(cudaStream_t stream) {

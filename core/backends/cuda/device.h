@@ -1,14 +1,16 @@
 /* GPUs and their memory. */
 #pragma once
 
+#include "core/block.h"
+
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cuda_runtime_api.h>
-#include <glib.h>
 
 /* Every call into CUDA is made between enter and leave, which give the calling thread back the
- * context that it had. Leave is due also if enter fails. */
+ * context that it had. Leave is due also if enter fails, and harmless without it. */
 typedef struct {
+  gboolean entered;
   CUcontext saved;
 } CudaVisit;
 
@@ -23,9 +25,14 @@ gboolean gmm_cublas_check(cublasStatus_t status, const char *doing, GError **err
 
 /* On the current device. `purpose` completes "cannot allocate 1 GB for …". */
 void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error);
+gboolean gmm_cuda_allocate_block(GmmBlock *block, GmmType type, gsize rows, gsize columns,
+                                 const char *purpose, GError **error); /* dense, column-major */
 void *gmm_cuda_allocate_pinned(gsize bytes, GError **error);
 gboolean gmm_cuda_new_stream(cudaStream_t *stream, GError **error);
 gboolean gmm_cuda_new_event(cudaEvent_t *event, GError **error);
+
+/* Waits for the end. */
+gboolean gmm_cuda_zero(void *memory, gsize bytes, cudaStream_t stream, GError **error);
 
 /* These take NULL. A stream's work ends first. */
 void gmm_cuda_free(void *memory);

@@ -1,5 +1,6 @@
-/* The runner for one vector at a time: one graph fetches it and writes the result straight to host
- * memory. */
+/* The runner for one vector at a time: one graph fetches it, computes, and writes the result
+ * straight to host memory. */
+#include "core/backends/cuda/keeper.h"
 #include "core/backends/cuda/kernels.h"
 #include "core/backends/cuda/part.h"
 
@@ -10,90 +11,112 @@
 typedef enum { FROM_STAGING, FROM_ADDRESS, N_ROUTES } Route;
 
 typedef struct {
-  GmmBlock x, y;
-  const void **address; /* pinned: where FROM_ADDRESS finds the vector */
-  cudaGraphExec_t graphs[GMM_SLOTS][N_ROUTES];
+  GmmBlock x;              /* on the device */
+  GmmBlock y;              /* in the plan's memory */
+  const void **address;    /* pinned: where FROM_ADDRESS finds the vector */
+  cudaGraphExec_t *graphs; /* for each slice and route */
 } Graphs;
 
-static gboolean enqueue(CudaPart *part, guint slot, Route route, GError **error) {
-  const Graphs *self = part->running;
-  const void *source = route == FROM_STAGING ? gmm_cuda_own_columns(part, part->plan.staging)
+static gboolean enqueue(CudaSlot *slot, guint slice, Route route, const GmmBlock *y,
+                        GError **error) {
+  const Graphs *self = slot->running;
+  const void *source = route == FROM_STAGING ? gmm_cuda_own_columns(slot, slot->part->plan.staging)
                                              : (const void *)self->address;
   gsize bytes = self->x.rows * gmm_type_size(self->x.type);
   cudaError_t status;
   if (route == FROM_STAGING && bytes <= COPY_NODE_BYTES)
-    status = cudaMemcpyAsync(self->x.data, source, bytes, cudaMemcpyHostToDevice, part->stream);
+    status = cudaMemcpyAsync(self->x.data, source, bytes, cudaMemcpyHostToDevice, slot->stream);
   else
-    status = gmm_cuda_launch_copy(self->x.data, source, route == FROM_ADDRESS, bytes, part->stream);
+    status = gmm_cuda_launch_copy(self->x.data, source, route == FROM_ADDRESS, bytes, slot->stream);
   return gmm_cuda_check(status, "copying", error) &&
-         part->store->enqueue(part, part->slots[slot], &self->x, &self->y, error);
+         slot->part->store->enqueue(slot, slice, &self->x, y, error);
 }
 
-static gboolean capture(CudaPart *part, guint slot, Route route, GError **error) {
+/* The other slot may be serving frames, so nothing here writes to the plan's memory. */
+static gboolean capture(CudaSlot *slot, guint slice, Route route, const GmmBlock *scrap,
+                        GError **error) {
   const char *doing = "building a graph";
-  cudaGraphExec_t *ready = &((Graphs *)part->running)->graphs[slot][route];
+  Graphs *self = slot->running;
+  cudaGraphExec_t *ready = &self->graphs[slice * N_ROUTES + route];
+  if (*ready)
+    cudaGraphExecDestroy(*ready);
+  *ready = NULL;
   /* A plain run first: cuBLAS loads its kernels on first use. The relaxed mode lets the
    * application's other threads go on using CUDA. */
-  if (!enqueue(part, slot, route, error) || !gmm_cuda_settle(part, doing, error) ||
-      !gmm_cuda_check(cudaStreamBeginCapture(part->stream, cudaStreamCaptureModeRelaxed), doing,
+  if (!enqueue(slot, slice, route, scrap, error) || !gmm_cuda_settle(slot, doing, error) ||
+      !gmm_cuda_check(cudaStreamBeginCapture(slot->stream, cudaStreamCaptureModeRelaxed), doing,
                       error))
     return FALSE;
   cudaGraph_t graph = NULL;
-  gboolean built = enqueue(part, slot, route, error);
-  built &= gmm_cuda_check(cudaStreamEndCapture(part->stream, &graph), doing, built ? error : NULL);
+  gboolean built = enqueue(slot, slice, route, &self->y, error);
+  built &= gmm_cuda_check(cudaStreamEndCapture(slot->stream, &graph), doing, built ? error : NULL);
   built = built && gmm_cuda_check(cudaGraphInstantiateWithFlags(ready, graph, 0), doing, error);
   if (graph)
     cudaGraphDestroy(graph);
-  return built && gmm_cuda_check(cudaGraphLaunch(*ready, part->stream), doing, error) &&
-         gmm_cuda_settle(part, doing, error);
+  return built && gmm_cuda_check(cudaGraphUpload(*ready, slot->stream), doing, error) &&
+         gmm_cuda_settle(slot, doing, error);
 }
 
-static gboolean prepare(CudaPart *part, GError **error) {
-  Graphs *self = part->running;
-  const GmmPartSpec *spec = &part->spec;
-  void *x = gmm_cuda_allocate(spec->columns * gmm_type_size(spec->type), "a frame", error);
-  self->x = gmm_block_dense(spec->type, x, spec->columns, 1, TRUE);
-  self->y = gmm_block_dense(spec->type, part->plan.y, spec->rows, 1, TRUE);
-  self->address = x ? gmm_cuda_allocate_pinned(sizeof *self->address, error) : NULL;
-  if (!self->address)
+static gboolean capture_all(CudaSlot *slot, GError **error) {
+  Graphs *self = slot->running;
+  CudaPart *part = slot->part;
+  g_auto(CudaParking) parking = gmm_cuda_park();
+  *self->address = gmm_cuda_own_columns(slot, part->plan.staging);
+  GmmBlock scrap;
+  gboolean built = gmm_cuda_allocate_block(&scrap, self->y.type, self->y.rows, 1, "a frame", error);
+  for (guint slice = 0; built && slice < part->spec.slices; slice++)
+    built = capture(slot, slice, FROM_STAGING, &scrap, error) &&
+            capture(slot, slice, FROM_ADDRESS, &scrap, error);
+  gmm_cuda_free(scrap.data);
+  part->base.runners[slot->index] = part->store->graph_name(slot);
+  return built;
+}
+
+static gboolean prepare(CudaSlot *slot, GError **error) {
+  Graphs *self = slot->running;
+  const GmmPartSpec *spec = &slot->part->spec;
+  self->graphs = g_new0(cudaGraphExec_t, spec->slices * N_ROUTES);
+  self->y = gmm_block_dense(spec->type, slot->part->plan.y, spec->rows, 1, TRUE);
+  if (!gmm_cuda_allocate_block(&self->x, spec->type, gmm_cuda_width(slot->part), 1, "a frame",
+                               error))
     return FALSE;
-  *self->address = gmm_cuda_own_columns(part, part->plan.staging);
-  for (guint slot = 0; slot < GMM_SLOTS; slot++) {
-    if (!part->slots[slot])
-      continue;
-    if (!capture(part, slot, FROM_STAGING, error) || !capture(part, slot, FROM_ADDRESS, error))
-      return FALSE;
-    part->base.runner = part->store->graph_name(part->slots[slot]);
-  }
-  return TRUE;
+  self->address = gmm_cuda_allocate_pinned(sizeof *self->address, error);
+  return self->address && capture_all(slot, error);
 }
 
-static gboolean start(CudaPart *part, guint slot, const GmmJob *job, GError **error) {
-  const Graphs *self = part->running;
+/* The graphs hold addresses, which stay, and the way of computing, which may not. */
+static gboolean reload(CudaSlot *slot, GError **error) {
+  const CudaPart *part = slot->part;
+  return g_str_equal(part->base.runners[slot->index], part->store->graph_name(slot)) ||
+         capture_all(slot, error);
+}
+
+static gboolean start(CudaSlot *slot, const GmmJob *job, GError **error) {
+  const Graphs *self = slot->running;
   if (!job->plain)
-    return gmm_cuda_unpack(part, job, &self->x, part->stream, error) &&
-           part->store->enqueue(part, part->slots[slot], &self->x, &self->y, error);
-  Route route = job->x[0].frame == part->plan.staging ? FROM_STAGING : FROM_ADDRESS;
+    return gmm_cuda_unpack(slot, job, &self->x, slot->stream, error) &&
+           slot->part->store->enqueue(slot, job->slice, &self->x, &self->y, error);
+  Route route = job->x[0].frame == slot->part->plan.staging ? FROM_STAGING : FROM_ADDRESS;
   if (route == FROM_ADDRESS)
-    *self->address = gmm_cuda_own_columns(part, job->x[0].frame);
-  return gmm_cuda_check(cudaGraphLaunch(self->graphs[slot][route], part->stream),
+    *self->address = gmm_cuda_own_columns(slot, job->x[0].frame);
+  return gmm_cuda_check(cudaGraphLaunch(self->graphs[job->slice * N_ROUTES + route], slot->stream),
                         "starting a product", error);
 }
 
-static cudaError_t poll(CudaPart *part, guint ticket) {
-  return cudaStreamQuery(part->stream);
+/* Polling is as fast as cudaStreamSynchronize(), and can give up. */
+static cudaError_t poll(CudaSlot *slot, guint ticket) {
+  return cudaStreamQuery(slot->stream);
 }
 
-static void clear(CudaPart *part) {
-  Graphs *self = part->running;
-  for (guint slot = 0; slot < GMM_SLOTS; slot++) {
-    for (guint route = 0; route < N_ROUTES; route++) {
-      if (self->graphs[slot][route])
-        cudaGraphExecDestroy(self->graphs[slot][route]);
-    }
+static void clear(CudaSlot *slot) {
+  Graphs *self = slot->running;
+  for (guint i = 0; i < slot->part->spec.slices * N_ROUTES; i++) {
+    if (self->graphs[i])
+      cudaGraphExecDestroy(self->graphs[i]);
   }
+  g_free((void *)self->graphs);
   gmm_cuda_free(self->x.data);
   gmm_cuda_free_pinned((void *)self->address);
 }
 
-const CudaRunner gmm_cuda_graph = {sizeof(Graphs), prepare, start, poll, clear};
+const CudaRunner gmm_cuda_graph = {sizeof(Graphs), TRUE, prepare, clear, reload, start, poll};

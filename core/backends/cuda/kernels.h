@@ -1,6 +1,7 @@
 /* The launchers of our kernels. */
 #pragma once
 
+#include "core/backends/cuda/rows.h"
 #include "core/backends/job.h"
 
 #include <cuda_runtime_api.h>
@@ -20,5 +21,14 @@ typedef struct {
 } CudaUnpacking;
 
 cudaError_t gmm_cuda_launch_unpack(const CudaUnpacking *unpacking, cudaStream_t stream);
+
+typedef struct {
+  CudaRows matrix; /* `data` points at the slice */
+  const float *x;
+  float *y;
+  gsize vectors;
+} CudaHalfProduct;
+
+cudaError_t gmm_cuda_launch_half_product(const CudaHalfProduct *product, cudaStream_t stream);
 
 G_END_DECLS

@@ -67,9 +67,14 @@ if cuda_found
     'dense.c',
     'device.c',
     'graph.c',
+    'keeper.c',
+    'mailbox.c',
     'queue.c',
+    'resident.c',
+    'rows.c',
+    'seating.c',
     'streamed.c',
     'transfer.c',
     'triangle.c',
-  ) + cuda_compiler.process('copy.cu', 'unpack.cu')
+  ) + cuda_compiler.process('copy.cu', 'half.cu', 'resident.cu', 'unpack.cu')
 endif

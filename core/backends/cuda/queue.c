@@ -15,26 +15,21 @@ typedef struct {
   size_t *sizes;
 } Queue;
 
-static gboolean allocate(GmmBlock *block, const CudaPart *part, gsize rows, GError **error) {
-  GmmType type = part->spec.type;
-  void *data = gmm_cuda_allocate(rows * part->plan.vectors * gmm_type_size(type), "frames", error);
-  *block = gmm_block_dense(type, data, rows, part->plan.vectors, TRUE);
-  return data != NULL;
-}
-
-static gboolean prepare(CudaPart *part, GError **error) {
-  Queue *self = part->running;
-  const GmmPlan *plan = &part->plan;
-  part->base.runner = part->store->queue_name;
+static gboolean prepare(CudaSlot *slot, GError **error) {
+  Queue *self = slot->running;
+  const GmmPartSpec *spec = &slot->part->spec;
+  const GmmPlan *plan = &slot->part->plan;
+  slot->part->base.runners[slot->index] = slot->part->store->queue_name;
   self->ends = g_new0(cudaEvent_t, plan->tickets);
   self->targets = g_new(void *, plan->job_vectors);
   self->sources = g_new(const void *, plan->job_vectors);
   self->sizes = g_new(size_t, plan->job_vectors);
-  gboolean ready = allocate(&self->x, part, part->spec.columns, error) &&
-                   allocate(&self->y, part, part->spec.rows, error) &&
-                   gmm_cuda_new_stream(&self->inbound, error) &&
-                   gmm_cuda_new_stream(&self->outbound, error) &&
-                   gmm_cuda_new_event(&self->handover, error);
+  gboolean ready =
+      gmm_cuda_allocate_block(&self->x, spec->type, spec->columns, plan->vectors, "frames",
+                              error) &&
+      gmm_cuda_allocate_block(&self->y, spec->type, spec->rows, plan->vectors, "frames", error) &&
+      gmm_cuda_new_stream(&self->inbound, error) && gmm_cuda_new_stream(&self->outbound, error) &&
+      gmm_cuda_new_event(&self->handover, error);
   for (guint ticket = 0; ready && ticket < plan->tickets; ticket++)
     ready = gmm_cuda_new_event(&self->ends[ticket], error);
   return ready;
@@ -48,30 +43,30 @@ static gsize run_length(const GmmJob *job, gsize first) {
   return end - first;
 }
 
-static gboolean copy_runs(CudaPart *part, const GmmJob *job, const GmmBlock *x, GError **error) {
-  const Queue *self = part->running;
+static gboolean copy_runs(CudaSlot *slot, const GmmJob *job, const GmmBlock *x, GError **error) {
+  const Queue *self = slot->running;
   for (gsize first = 0, count; first < job->vectors; first += count) {
     count = run_length(job, first);
     GmmBlock target = gmm_block_columns(x, first, count);
     GmmBlock source = target;
-    source.data = gmm_cuda_own_columns(part, job->x[first].frame);
-    source.stride = part->plan.vector_length;
+    source.data = gmm_cuda_own_columns(slot, job->x[first].frame);
+    source.stride = slot->part->plan.vector_length;
     if (!gmm_cuda_copy(&target, &source, self->inbound, error))
       return FALSE;
   }
   return TRUE;
 }
 
-static gboolean copy_in(CudaPart *part, const GmmJob *job, const GmmBlock *x, GError **error) {
+static gboolean copy_in(CudaSlot *slot, const GmmJob *job, const GmmBlock *x, GError **error) {
 #if CUDART_VERSION >= 13000
-  const Queue *self = part->running;
+  const Queue *self = slot->running;
   gsize covered = 0;
   for (int run = 0; run < FEW_RUNS && covered < job->vectors; run++)
     covered += run_length(job, covered);
   if (covered < job->vectors) {
     for (gsize i = 0; i < job->vectors; i++) {
       self->targets[i] = gmm_block_at(x, 0, i);
-      self->sources[i] = gmm_cuda_own_columns(part, job->x[i].frame);
+      self->sources[i] = gmm_cuda_own_columns(slot, job->x[i].frame);
       self->sizes[i] = x->rows * gmm_type_size(x->type);
     }
     struct cudaMemcpyAttributes attributes = {.srcAccessOrder = cudaMemcpySrcAccessOrderStream,
@@ -82,43 +77,43 @@ static gboolean copy_in(CudaPart *part, const GmmJob *job, const GmmBlock *x, GE
                           "copying", error);
   }
 #endif
-  return copy_runs(part, job, x, error);
+  return copy_runs(slot, job, x, error);
 }
 
-static gboolean start(CudaPart *part, guint slot, const GmmJob *job, GError **error) {
-  const Queue *self = part->running;
+static gboolean start(CudaSlot *slot, const GmmJob *job, GError **error) {
+  const Queue *self = slot->running;
   GmmBlock x = gmm_block_columns(&self->x, job->first, job->vectors);
   GmmBlock y = gmm_block_columns(&self->y, job->first, job->vectors);
   GmmBlock results = self->y;
-  results.data = part->plan.y;
-  results.stride = part->plan.y_stride;
+  results.data = slot->part->plan.y;
+  results.stride = slot->part->plan.y_stride;
   results = gmm_block_columns(&results, job->first, job->vectors);
 
-  gboolean sent = job->plain ? copy_in(part, job, &x, error)
-                             : gmm_cuda_unpack(part, job, &x, self->inbound, error);
-  if (sent && gmm_cuda_order(self->inbound, self->handover, part->stream, error) &&
-      part->store->enqueue(part, part->slots[slot], &x, &y, error) &&
-      gmm_cuda_order(part->stream, self->handover, self->outbound, error) &&
+  gboolean sent = job->plain ? copy_in(slot, job, &x, error)
+                             : gmm_cuda_unpack(slot, job, &x, self->inbound, error);
+  if (sent && gmm_cuda_order(self->inbound, self->handover, slot->stream, error) &&
+      slot->part->store->enqueue(slot, job->slice, &x, &y, error) &&
+      gmm_cuda_order(slot->stream, self->handover, self->outbound, error) &&
       gmm_cuda_copy(&results, &y, self->outbound, error) &&
       gmm_cuda_check(cudaEventRecord(self->ends[job->ticket], self->outbound), "copying", error))
     return TRUE;
   /* No event marks the end of a job that was half started, and its input is about to be freed. */
   cudaStreamSynchronize(self->inbound);
-  cudaStreamSynchronize(part->stream);
+  cudaStreamSynchronize(slot->stream);
   cudaStreamSynchronize(self->outbound);
   return FALSE;
 }
 
-static cudaError_t poll(CudaPart *part, guint ticket) {
-  return cudaEventQuery(((Queue *)part->running)->ends[ticket]);
+static cudaError_t poll(CudaSlot *slot, guint ticket) {
+  return cudaEventQuery(((Queue *)slot->running)->ends[ticket]);
 }
 
-static void clear(CudaPart *part) {
-  Queue *self = part->running;
+static void clear(CudaSlot *slot) {
+  Queue *self = slot->running;
   gmm_cuda_free_stream(self->inbound);
   gmm_cuda_free_stream(self->outbound);
   gmm_cuda_free_event(self->handover);
-  for (guint ticket = 0; ticket < part->plan.tickets; ticket++)
+  for (guint ticket = 0; ticket < slot->part->plan.tickets; ticket++)
     gmm_cuda_free_event(self->ends[ticket]);
   gmm_cuda_free(self->x.data);
   gmm_cuda_free(self->y.data);
@@ -128,4 +123,4 @@ static void clear(CudaPart *part) {
   g_free(self->sizes);
 }
 
-const CudaRunner gmm_cuda_queue = {sizeof(Queue), prepare, start, poll, clear};
+const CudaRunner gmm_cuda_queue = {sizeof(Queue), TRUE, prepare, clear, NULL, start, poll};

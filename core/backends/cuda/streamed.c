@@ -2,6 +2,7 @@
  * pinned memory and pass through two buffers in bands, one copied while the other is multiplied.
  * Passes alternate in direction, so each starts with the bands that the last one left behind. */
 #include "core/backends/cuda/blas.h"
+#include "core/error.h"
 
 #define BAND_BYTES ((gsize)32 << 20)
 #define NO_BAND G_MAXSIZE
@@ -23,10 +24,20 @@ typedef struct {
   cudaEvent_t copied;
 } Streamed;
 
-static gboolean load(CudaPart *part, gpointer stored, const GmmBlock *block, GError **error) {
-  Streamed *matrix = stored;
+/* Called once: a matrix that does not fit is never swapped. */
+static gboolean load(CudaSlot *slot, const GmmBlock *block, GError **error) {
+  Streamed *matrix = slot->stored;
   gsize row_bytes = block->columns * gmm_type_size(block->type);
-  gsize room = part->spec.memory_limit / row_bytes;
+  gsize room = slot->part->spec.memory_limit / row_bytes;
+  if (room == 0) {
+    g_autofree char *row = g_format_size(row_bytes);
+    g_autofree char *limit = g_format_size(slot->part->spec.memory_limit);
+    return gmm_fail(
+        error, GMM_ERROR_MEMORY,
+        "one row takes %s, but memory-limit and the free memory leave a part %s on CUDA "
+        "device %d",
+        row, limit, slot->part->device);
+  }
   matrix->n_buffers = room > 1 ? 2 : 1;
   matrix->band_rows = MAX(1, MIN(room / 2, BAND_BYTES / row_bytes));
   gsize kept = room - matrix->n_buffers * matrix->band_rows;
@@ -54,16 +65,16 @@ static gboolean load(CudaPart *part, gpointer stored, const GmmBlock *block, GEr
   gmm_block_copy(&matrix->rest, &other_rows);
   return gmm_cuda_new_stream(&matrix->copying, error) &&
          gmm_cuda_new_event(&matrix->copied, error) &&
-         (kept == 0 || gmm_cuda_upload(part, &matrix->kept, &first_rows, error));
+         (kept == 0 || gmm_cuda_upload(slot, &matrix->kept, &first_rows, error));
 }
 
-static gboolean multiply_rows(CudaPart *part, const GmmBlock *rows, gsize first, const GmmBlock *x,
+static gboolean multiply_rows(CudaSlot *slot, const GmmBlock *rows, gsize first, const GmmBlock *x,
                               const GmmBlock *y, GError **error) {
   GmmBlock results = gmm_block_rows(y, first, rows->rows);
-  return rows->rows == 0 || gmm_cuda_multiply(part, CUDA_ASSIGN, rows, x, &results, error);
+  return rows->rows == 0 || gmm_cuda_multiply(slot, CUDA_ASSIGN, rows, x, &results, error);
 }
 
-static gboolean multiply_band(CudaPart *part, Streamed *matrix, gsize band, const GmmBlock *x,
+static gboolean multiply_band(CudaSlot *slot, Streamed *matrix, gsize band, const GmmBlock *x,
                               const GmmBlock *y, GError **error) {
   Buffer *buffer = &matrix->buffers[band % matrix->n_buffers];
   gsize first = band * matrix->band_rows;
@@ -75,22 +86,22 @@ static gboolean multiply_band(CudaPart *part, Streamed *matrix, gsize band, cons
     if (!gmm_cuda_check(cudaStreamWaitEvent(matrix->copying, buffer->used, 0), "streaming",
                         error) ||
         !gmm_cuda_copy(&rows, &source, matrix->copying, error) ||
-        !gmm_cuda_order(matrix->copying, matrix->copied, part->stream, error))
+        !gmm_cuda_order(matrix->copying, matrix->copied, slot->stream, error))
       return FALSE;
     buffer->band = band;
   }
-  return multiply_rows(part, &rows, matrix->kept.rows + first, x, y, error) &&
-         gmm_cuda_check(cudaEventRecord(buffer->used, part->stream), "streaming", error);
+  return multiply_rows(slot, &rows, matrix->kept.rows + first, x, y, error) &&
+         gmm_cuda_check(cudaEventRecord(buffer->used, slot->stream), "streaming", error);
 }
 
-static gboolean enqueue(CudaPart *part, gpointer stored, const GmmBlock *x, const GmmBlock *y,
+static gboolean enqueue(CudaSlot *slot, guint slice, const GmmBlock *x, const GmmBlock *y,
                         GError **error) {
-  Streamed *matrix = stored;
+  Streamed *matrix = slot->stored;
   for (gsize step = 0; step < matrix->bands; step++) {
     /* There are more bands than buffers. All are free here, so the bus has work meanwhile. */
-    if (step == matrix->n_buffers && !multiply_rows(part, &matrix->kept, 0, x, y, error))
+    if (step == matrix->n_buffers && !multiply_rows(slot, &matrix->kept, 0, x, y, error))
       return FALSE;
-    if (!multiply_band(part, matrix, matrix->backwards ? matrix->bands - 1 - step : step, x, y,
+    if (!multiply_band(slot, matrix, matrix->backwards ? matrix->bands - 1 - step : step, x, y,
                        error))
       return FALSE;
   }
@@ -98,8 +109,8 @@ static gboolean enqueue(CudaPart *part, gpointer stored, const GmmBlock *x, cons
   return TRUE;
 }
 
-static void clear(gpointer stored) {
-  Streamed *matrix = stored;
+static void clear(CudaSlot *slot) {
+  Streamed *matrix = slot->stored;
   gmm_cuda_free_stream(matrix->copying);
   gmm_cuda_free_event(matrix->copied);
   for (guint i = 0; i < matrix->n_buffers; i++)
@@ -108,4 +119,5 @@ static void clear(gpointer stored) {
   gmm_cuda_free_pinned(matrix->rest.data);
 }
 
-const CudaStore gmm_cuda_streamed = {sizeof(Streamed), load, NULL, "streamed", enqueue, clear};
+const CudaStore gmm_cuda_streamed = {sizeof(Streamed), TRUE,    load, NULL,
+                                     "streamed",       enqueue, clear};

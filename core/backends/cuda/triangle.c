@@ -14,7 +14,7 @@ static GmmBlock square_at(const GmmBlock *block, gsize row, gsize column, gsize 
 
 /* Solves T · W = I for each block T: of the two residuals of an inverse, that keeps small the one
  * that shows in T · y − x. */
-static gboolean invert_blocks(CudaPart *part, const CudaTriangle *triangle, GError **error) {
+static gboolean invert_blocks(CudaSlot *slot, const CudaTriangle *triangle, GError **error) {
   const GmmBlock *inverses = &triangle->inverses;
   g_autoptr(GmmArray) ones = gmm_array_new(inverses->type, &(GmmShape){1, {inverses->rows}}, error);
   if (!ones)
@@ -23,8 +23,7 @@ static gboolean invert_blocks(CudaPart *part, const CudaTriangle *triangle, GErr
   for (gsize i = 0; i < inverses->rows; i++)
     gmm_convert(ones->type, gmm_block_at(&row_of_ones, 0, i), GMM_FLOAT64, &(double){1}, 1, FALSE);
   gsize bytes = inverses->rows * inverses->columns * gmm_type_size(inverses->type);
-  gboolean done = gmm_cuda_check(cudaMemsetAsync(inverses->data, 0, bytes, part->stream),
-                                 "preparing the solve", error);
+  gboolean done = gmm_cuda_zero(inverses->data, bytes, slot->stream, error);
 
   for (gsize first = 0; done && first < inverses->columns; first += BLOCK_ROWS) {
     gsize size = MIN(BLOCK_ROWS, inverses->columns - first);
@@ -32,15 +31,15 @@ static gboolean invert_blocks(CudaPart *part, const CudaTriangle *triangle, GErr
     GmmBlock inverse = square_at(inverses, 0, first, size);
     GmmBlock diagonal = gmm_block_rows(&inverse, 0, 1);
     diagonal.stride++;
-    done = gmm_cuda_upload(part, &diagonal, &row_of_ones, error) &&
-           gmm_cuda_substitute(part, &block, &inverse, error);
+    done = gmm_cuda_upload(slot, &diagonal, &row_of_ones, error) &&
+           gmm_cuda_substitute(slot, &block, &inverse, error);
   }
   return done;
 }
 
-gboolean gmm_cuda_solve_by_inverses(CudaPart *part, const CudaTriangle *triangle, const GmmBlock *x,
+gboolean gmm_cuda_solve_by_inverses(CudaSlot *slot, const CudaTriangle *triangle, const GmmBlock *x,
                                     const GmmBlock *solution, GError **error) {
-  gboolean lower = part->spec.operation == GMM_SOLVE_LOWER;
+  gboolean lower = slot->part->spec.operation == GMM_SOLVE_LOWER;
   gsize blocks = (x->rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
   for (gsize step = 0; step < blocks; step++) {
     gsize first = (lower ? step : blocks - 1 - step) * BLOCK_ROWS;
@@ -48,7 +47,7 @@ gboolean gmm_cuda_solve_by_inverses(CudaPart *part, const CudaTriangle *triangle
     GmmBlock inverse = square_at(&triangle->inverses, 0, first, size);
     GmmBlock given = gmm_block_rows(x, first, size);
     GmmBlock solved = gmm_block_rows(solution, first, size);
-    if (!gmm_cuda_multiply(part, CUDA_ASSIGN, &inverse, &given, &solved, error))
+    if (!gmm_cuda_multiply(slot, CUDA_ASSIGN, &inverse, &given, &solved, error))
       return FALSE;
     if (step + 1 == blocks)
       break;
@@ -57,65 +56,55 @@ gboolean gmm_cuda_solve_by_inverses(CudaPart *part, const CudaTriangle *triangle
     GmmBlock open = gmm_block_rows(x, first_open, lower ? x->rows - first_open : first);
     GmmBlock columns = gmm_block_columns(&triangle->matrix, first, size);
     GmmBlock coupling = gmm_block_rows(&columns, first_open, open.rows);
-    if (!gmm_cuda_multiply(part, CUDA_SUBTRACT, &coupling, &solved, &open, error))
+    if (!gmm_cuda_multiply(slot, CUDA_SUBTRACT, &coupling, &solved, &open, error))
       return FALSE;
   }
   return TRUE;
 }
 
-static gboolean allocate(GmmBlock *block, GmmType type, gsize rows, gsize columns, GError **error) {
-  void *data = gmm_cuda_allocate(rows * columns * gmm_type_size(type), "the matrix", error);
-  *block = gmm_block_dense(type, data, rows, columns, TRUE);
-  return data != NULL;
-}
-
-static gboolean load(CudaPart *part, gpointer stored, const GmmBlock *block, GError **error) {
-  CudaTriangle *triangle = stored;
+static gboolean load(CudaSlot *slot, const GmmBlock *block, GError **error) {
+  CudaTriangle *triangle = slot->stored;
   gsize n = block->rows;
-  if (!allocate(&triangle->matrix, block->type, n, n, error) ||
-      !gmm_cuda_upload(part, &triangle->matrix, block, error))
-    return FALSE;
   gsize block_rows = MIN(n, BLOCK_ROWS);
-  if ((n + block_rows) * n * gmm_type_size(block->type) > part->spec.memory_limit)
-    return TRUE;
-
-  gboolean accurate = FALSE;
-  if (!allocate(&triangle->inverses, block->type, block_rows, n, error) ||
-      !allocate(&triangle->solution, block->type, n, 1, error) ||
-      !invert_blocks(part, triangle, error) ||
-      !gmm_cuda_try_inverses(part, triangle, &accurate, error))
+  gboolean room =
+      (n + block_rows) * n * gmm_type_size(block->type) <= slot->part->spec.memory_limit;
+  if (!triangle->matrix.data &&
+      (!gmm_cuda_allocate_block(&triangle->matrix, block->type, n, n, "the matrix", error) ||
+       !gmm_cuda_allocate_block(&triangle->solution, block->type, n, 1, "a frame", error) ||
+       (room && !gmm_cuda_allocate_block(&triangle->inverses, block->type, block_rows, n,
+                                         "the matrix", error))))
     return FALSE;
-  if (!accurate)
-    g_clear_pointer(&triangle->inverses.data, gmm_cuda_free);
-  return TRUE;
+  return gmm_cuda_upload(slot, &triangle->matrix, block, error) &&
+         (!room || (invert_blocks(slot, triangle, error) &&
+                    gmm_cuda_try_inverses(slot, triangle, &triangle->by_inverses, error)));
 }
 
-static const char *graph_name(gconstpointer stored) {
-  return ((const CudaTriangle *)stored)->inverses.data ? "graph-inverses" : "graph-trsv";
+static const char *graph_name(const CudaSlot *slot) {
+  return ((const CudaTriangle *)slot->stored)->by_inverses ? "graph-inverses" : "graph-trsv";
 }
 
-static gboolean enqueue(CudaPart *part, gpointer stored, const GmmBlock *x, const GmmBlock *y,
+static gboolean enqueue(CudaSlot *slot, guint slice, const GmmBlock *x, const GmmBlock *y,
                         GError **error) {
-  const CudaTriangle *triangle = stored;
-  gboolean by_inverses = triangle->inverses.data && x->columns == 1;
+  const CudaTriangle *triangle = slot->stored;
+  gboolean by_inverses = triangle->by_inverses && x->columns == 1;
   if (by_inverses && x->rows <= BLOCK_ROWS)
-    return gmm_cuda_solve_by_inverses(part, triangle, x, y, error);
+    return gmm_cuda_solve_by_inverses(slot, triangle, x, y, error);
   /* The solution is read again on the way, so it stays on the device until the end. */
   const GmmBlock *solution = by_inverses ? &triangle->solution : x;
-  gboolean solved = by_inverses ? gmm_cuda_solve_by_inverses(part, triangle, x, solution, error)
-                                : gmm_cuda_substitute(part, &triangle->matrix, x, error);
+  gboolean solved = by_inverses ? gmm_cuda_solve_by_inverses(slot, triangle, x, solution, error)
+                                : gmm_cuda_substitute(slot, &triangle->matrix, x, error);
   gsize bytes = x->rows * x->columns * gmm_type_size(x->type);
   return solved &&
-         gmm_cuda_check(gmm_cuda_launch_copy(y->data, solution->data, FALSE, bytes, part->stream),
+         gmm_cuda_check(gmm_cuda_launch_copy(y->data, solution->data, FALSE, bytes, slot->stream),
                         "copying", error);
 }
 
-static void clear(gpointer stored) {
-  CudaTriangle *triangle = stored;
+static void clear(CudaSlot *slot) {
+  CudaTriangle *triangle = slot->stored;
   gmm_cuda_free(triangle->matrix.data);
   gmm_cuda_free(triangle->inverses.data);
   gmm_cuda_free(triangle->solution.data);
 }
 
 const CudaStore gmm_cuda_triangle = {
-    sizeof(CudaTriangle), load, graph_name, "trsm", enqueue, clear};
+    sizeof(CudaTriangle), TRUE, load, graph_name, "trsm", enqueue, clear};

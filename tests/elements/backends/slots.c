@@ -45,7 +45,8 @@ static gboolean prepare(Bench *bench) {
                   .staging = bench->shared->x,
                   .y = bench->shared->y,
                   .y_stride = N};
-  return bench->table->prepare(bench->part, &plan, &bench->error);
+  return bench->table->prepare(bench->part, NULL, NULL) &&
+         bench->table->prepare(bench->part, &plan, &bench->error);
 }
 
 static gboolean expect_factor(Bench *bench, guint slot, float factor) {
@@ -92,8 +93,12 @@ static void test_each_slot_keeps_its_matrix(const GmmTestBackend *backend) {
     const char *runner = backend->is_gpu ? way->gpu_runner : way->cpu_runner;
     gmm_test_context("%s", runner);
     Bench bench = {table, way, NULL, NULL, NULL};
-    GmmPartSpec spec = {
-        .operation = way->operation, .type = GMM_FLOAT32, .rows = N, .columns = N, .sharers = 1};
+    GmmPartSpec spec = {.operation = way->operation,
+                        .type = GMM_FLOAT32,
+                        .rows = N,
+                        .columns = N,
+                        .slices = 1,
+                        .sharers = 1};
     bench.shared = table->new_pinned ? table->new_pinned(device, sizeof(Shared), &bench.error)
                                      : g_new(Shared, 1);
     if (bench.shared) {
@@ -102,7 +107,7 @@ static void test_each_slot_keeps_its_matrix(const GmmTestBackend *backend) {
     }
     if (gmm_expect(bench.part && use_slots(&bench), "%s",
                    bench.error ? bench.error->message : "no reason"))
-      gmm_check(g_str_equal(bench.part->runner, runner), "%s ran", bench.part->runner);
+      gmm_check(g_str_equal(bench.part->runners[0], runner), "%s ran", bench.part->runners[0]);
     if (bench.part)
       table->close(bench.part);
     if (table->free_pinned)

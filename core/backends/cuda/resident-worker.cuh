@@ -1,0 +1,300 @@
+/* A block that multiplies segments of rows.
+ *
+ * A segment's tiles, counted down each run of columns and then across, are dealt to the warps in
+ * equal runs. A warp therefore keeps its part of x in registers, and starts as soon as that part
+ * has arrived. Its tiles pass through a ring in shared memory, which is filled before the frame
+ * comes and refilled as it is read. Each lane copies just what it reads itself, so the ring needs
+ * no barrier. A warp whose tiles all fit never loads them again. */
+#pragma once
+
+#include "core/backends/cuda/mailbox.h"
+#include "core/backends/cuda/resident-common.cuh"
+
+#include <cuda_pipeline_primitives.h>
+
+static constexpr unsigned TILE_WORDS = RESIDENT_TILE_BYTES / sizeof(uint4);
+static constexpr unsigned LANE_WORDS = TILE_WORDS / WARP;
+
+/* A worker outlives its lifetime by this much only if its porter never ran. */
+static constexpr guint64 GRACE_NS = 5'000'000'000;
+
+static __device__ inline guint64 cache_policy(bool stays, int x) {
+  guint64 policy = 0;
+#if __CUDA_ARCH__ >= 800
+  if (stays && x)
+    asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+  else if (stays)
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
+  else
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+#endif
+  return policy;
+}
+
+/* From global to shared memory, without waiting where the device can do that. */
+static __device__ inline void copy_word(uint4 *target, const uint4 *source, guint64 policy) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(
+                   static_cast<unsigned>(__cvta_generic_to_shared(target))),
+               "l"(source), "l"(policy)
+               : "memory");
+#else
+  *target = __ldcg(source);
+#endif
+}
+
+/* The rows that an order asks for. */
+struct Task {
+  const char *data;
+  unsigned segment_rows;
+  bool gives_output; /* it is the last slice, the one that is waited for */
+
+  __device__ Task(const ResidentSeat &seat, unsigned slot, unsigned slice, unsigned rows)
+      : data((slot == 0 ? seat.matrix.data : seat.other_slot) + slice * seat.matrix.slice_bytes),
+        segment_rows(rows), gives_output(slice + 1 == seat.matrix.slices) {}
+};
+
+/* One warp's way through its tiles of one segment. */
+struct Run {
+  unsigned first_row, rows;
+  unsigned row, column; /* of the next tile; columns count tiles */
+  unsigned left;
+
+  __device__ Run(const CudaRows &matrix, const Task &task, unsigned segment) {
+    first_row = segment * task.segment_rows;
+    rows = first_row < matrix.rows ? min(task.segment_rows, matrix.rows - first_row) : 0;
+    unsigned tiles = rows * resident_tiles_in_row(&matrix);
+    unsigned first = tiles * warp() / RESIDENT_WARPS;
+    left = tiles * (warp() + 1) / RESIDENT_WARPS - first;
+    row = first % max(rows, 1U);
+    column = first / max(rows, 1U);
+  }
+
+  __device__ void advance() {
+    left--;
+    if (++row == rows) {
+      row = 0;
+      column++;
+    }
+  }
+};
+
+/* Runs ahead of the multiplication, through all of a warp's tiles. */
+struct Loader {
+  Task task;
+  unsigned segment;
+  Run run;
+
+  __device__ Loader(const ResidentSeat &seat, const Task &next, unsigned first_segment)
+      : task(next), segment(first_segment), run(seat.matrix, next, first_segment) {
+    skip_empty_runs(seat);
+  }
+
+  __device__ void skip_empty_runs(const ResidentSeat &seat) {
+    while (run.left == 0 && run.rows > 0) {
+      segment += seat.workers;
+      run = Run(seat.matrix, task, segment);
+    }
+  }
+
+  __device__ bool finished() const {
+    return run.left == 0;
+  }
+
+  /* Gives the next tile, and how many of its words belong to the row. */
+  __device__ const uint4 *take(const ResidentSeat &seat, unsigned row_words, unsigned &words) {
+    const char *row = task.data + (run.first_row + run.row) * seat.matrix.row_bytes;
+    unsigned first = run.column * TILE_WORDS;
+    words = min(TILE_WORDS, row_words - first);
+    run.advance();
+    skip_empty_runs(seat);
+    return reinterpret_cast<const uint4 *>(row) + first;
+  }
+};
+
+template <typename Stored> class Worker {
+  static constexpr unsigned WORD_VALUES = sizeof(uint4) / sizeof(Stored);
+  static constexpr unsigned WORD_GROUPS = WORD_VALUES / 4; /* float4s of x that a word meets */
+  static constexpr unsigned TILE_PIECES = TILE_WORDS * WORD_VALUES / RESIDENT_PIECE_VALUES;
+
+  const ResidentLaunch &launch;
+  const ResidentSeat &seat;
+  const unsigned index;     /* among the seat's workers */
+  const unsigned row_words; /* that hold values */
+  const guint64 deadline;
+  uint4 *const ring; /* this lane's first word */
+  Loader loader;
+  bool intact; /* the ring holds all of the task's tiles, and keeps them */
+  unsigned position;
+  unsigned cache_share, cache_credit = 0;
+  float4 x[LANE_WORDS][WORD_GROUPS];
+
+  /* Some tiles, spread evenly over the run, stay in the L2 cache from frame to frame. The others
+   * are first to be evicted from it. */
+  __device__ bool next_stays_cached() {
+    cache_credit += cache_share;
+    bool stays = cache_credit >= RESIDENT_WHOLE_SHARE;
+    cache_credit %= RESIDENT_WHOLE_SHARE;
+    return stays;
+  }
+
+  /* One group of copies for each place in the ring, even if it is empty, keeps the count simple. */
+  __device__ void load_into(unsigned place) {
+    if (!loader.finished()) {
+      unsigned words;
+      const uint4 *tile = loader.take(seat, row_words, words);
+      guint64 policy = cache_policy(next_stays_cached(), launch.xpolicy);
+#pragma unroll
+      for (unsigned i = 0; i < LANE_WORDS; i++) {
+        if (i * WARP + lane() < words)
+          copy_word(ring + place * TILE_WORDS + i * WARP, tile + i * WARP + lane(), policy);
+      }
+    }
+    __pipeline_commit();
+  }
+
+  __device__ bool holds(const Task &task) const {
+    return loader.task.data == task.data && loader.task.segment_rows == task.segment_rows;
+  }
+
+  __device__ void fill_ring(const Task &task) {
+    __pipeline_wait_prior(0);
+    loader = Loader(seat, task, index);
+    cache_share = 0;
+    for (unsigned place = 0; place < launch.depth; place++)
+      load_into(place);
+    intact = loader.finished();
+    cache_share = task.gives_output ? seat.cached_share : 0;
+    cache_credit = threadIdx.x / WARP * (RESIDENT_WHOLE_SHARE / RESIDENT_WARPS);
+  }
+
+  /* Whether the porter has taken the order back, or is not there. */
+  __device__ bool is_withdrawn(ResidentOrder order) const {
+    return order_in(command_of(seat)).number != order.number || now_ns() > deadline;
+  }
+
+  __device__ bool await_piece(unsigned piece, ResidentOrder order) const {
+    for (unsigned spins = 1;; spins++) {
+      guint32 number;
+      asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
+                   : "=r"(number)
+                   : "l"(flag_of(seat, piece))
+                   : "memory");
+      if (__all_sync(WHOLE_WARP, number == order.number))
+        return true;
+      if (spins % 256 == 0 && __any_sync(WHOLE_WARP, is_withdrawn(order)))
+        return false;
+    }
+  }
+
+  __device__ bool load_x(unsigned column, ResidentOrder order) {
+    unsigned pieces = resident_pieces(seat.matrix.columns);
+#pragma unroll
+    for (unsigned i = 0; i < TILE_PIECES; i++) {
+      if (column * TILE_PIECES + i < pieces && !await_piece(column * TILE_PIECES + i, order))
+        return false;
+    }
+#pragma unroll
+    for (unsigned i = 0; i < LANE_WORDS; i++) {
+      unsigned word = column * TILE_WORDS + i * WARP + lane();
+#pragma unroll
+      for (unsigned group = 0; group < WORD_GROUPS; group++)
+        x[i][group] =
+            word < row_words ? __ldcg(frame_of(seat) + word * WORD_GROUPS + group) : float4{};
+    }
+    return true;
+  }
+
+  __device__ float multiply_tile(unsigned column) {
+    __pipeline_wait_prior(launch.depth - 1);
+    float sums[2] = {};
+#pragma unroll
+    for (unsigned i = 0; i < LANE_WORDS; i++) {
+      bool in_row = column * TILE_WORDS + i * WARP + lane() < row_words;
+      uint4 word = in_row ? ring[position * TILE_WORDS + i * WARP] : uint4{};
+      sums[i % 2] = dot<Stored>(word, x[i], sums[i % 2]);
+    }
+    load_into(position);
+    position = position + 1 == launch.depth ? 0 : position + 1;
+    return warp_total(sums[0] + sums[1]);
+  }
+
+  /* Lane r adds up row r. False if the order was withdrawn. */
+  __device__ bool multiply_run(Run &run, ResidentOrder order, float &sum) {
+    for (bool first = true; run.left > 0; first = false) {
+      if ((first || run.row == 0) && !load_x(run.column, order))
+        return false;
+      float total = multiply_tile(run.column);
+      if (lane() == run.row)
+        sum += total;
+      run.advance();
+    }
+    return true;
+  }
+
+  __device__ bool serve(ResidentOrder order, float (&sums)[RESIDENT_WARPS][WARP]) {
+    position = 0;
+    for (unsigned segment = index;; segment += seat.workers) {
+      Run run(seat.matrix, loader.task, segment);
+      if (run.rows == 0)
+        return true;
+      float sum = 0;
+      bool done = multiply_run(run, order, sum);
+      if (segment != index)
+        __syncthreads(); /* the sums of the segment before have been read */
+      sums[warp()][lane()] = sum;
+      if (__syncthreads_or(!done))
+        return false;
+      /* Whole cache lines only: the host takes a partial write much more slowly. */
+      if (warp() == 0 && lane() < (run.rows + 15) / 16 * 16) {
+        float total = 0;
+#pragma unroll
+        for (unsigned i = 0; i < RESIDENT_WARPS; i++)
+          total += sums[i][lane()];
+        static_cast<volatile guint32 *>(
+            seat.mailbox)[size_t{segment} * RESIDENT_SEGMENT_ROWS + lane()] =
+            lane() < run.rows ? gmm_mailbox_word(__float_as_uint(total)) : GMM_MAILBOX_EMPTY;
+      }
+    }
+  }
+
+  __device__ Task task_after(ResidentOrder order, unsigned segment_rows) const {
+    return Task(seat, order.slot, (order.slice + 1) % seat.matrix.slices, segment_rows);
+  }
+
+public:
+  __device__ Worker(const ResidentLaunch &of, const ResidentSeat &at, uint4 *rings)
+      : launch(of), seat(at), index(blockIdx.x - at.first_block - 1),
+        row_words((at.matrix.columns + WORD_VALUES - 1) / WORD_VALUES),
+        deadline(now_ns() + of.lifetime + GRACE_NS),
+        ring(rings + warp() * of.depth * TILE_WORDS + lane()),
+        loader(at, task_after(at.served, at.segment_rows), index) {}
+
+  __device__ void run(float (&sums)[RESIDENT_WARPS][WARP], volatile guint32 &shared_order) {
+    fill_ring(loader.task);
+    for (ResidentOrder served = seat.served;;) {
+      bool called = false;
+      if (threadIdx.x == 0) {
+        guint64 command;
+        do {
+          command = command_of(seat);
+          called = order_in(command).number != served.number;
+        } while (!called && upper_half(command) != launch.life && now_ns() <= deadline);
+        shared_order = order_in(command).bits;
+      }
+      if (!__syncthreads_or(called))
+        break;
+      served = order_in(shared_order);
+      Task task(seat, served.slot, served.slice, served.segment_rows);
+      if (served.reloaded || !holds(task))
+        fill_ring(task);
+      if (!serve(served, sums))
+        break;
+      Task next = task_after(served, served.segment_rows);
+      __syncthreads(); /* the results go out before the bus to memory fills up again */
+      if (!intact || !holds(next))
+        fill_ring(next);
+    }
+    __pipeline_wait_prior(0);
+  }
+};

@@ -1,0 +1,181 @@
+/* The runner that rings the resident kernel. Its frame path makes no call into CUDA. */
+#include "core/backends/cuda/keeper.h"
+#include "core/backends/cuda/mailbox.h"
+#include "core/backends/cuda/seating.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The device is told each time that this much more of the frame has been written. */
+#define RING_BYTES xring
+static gsize xring;
+
+/* What a part's two slots share. */
+struct CudaSeat {
+  CudaBooking booking;
+  guint users;
+  char *frame; /* pinned, like the doorbell and the mailbox */
+  ResidentOrder order;
+  guint32 segments, collected;
+};
+
+typedef struct {
+  gboolean joined;
+  _Atomic gboolean reloaded;
+} Use;
+
+static void free_seat(CudaPart *part) {
+  CudaSeat *self = g_steal_pointer(&part->seat);
+  gmm_cuda_cancel_booking(part->device, &self->booking);
+  gmm_cuda_free_pinned(self->booking.seat.doorbell);
+  gmm_cuda_free(self->booking.seat.board);
+  g_free(self);
+}
+
+static gboolean allocate_seat(CudaSlot *slot, GError **error) {
+  CudaPart *part = slot->part;
+  ResidentSeat *seat = &part->seat->booking.seat;
+  int blocks = 0;
+  if (!gmm_cuda_check(cudaDeviceGetAttribute(&blocks, cudaDevAttrMultiProcessorCount, part->device),
+                      "starting up", error))
+    return FALSE;
+  gsize pieces = resident_pieces(seat->matrix.columns);
+  gsize frame_bytes = pieces * RESIDENT_PIECE_VALUES * sizeof(float);
+  gsize words = gmm_cuda_most_segments(seat->matrix.rows, blocks) * RESIDENT_SEGMENT_ROWS;
+  gsize doorbell_bytes = 256;
+  G_STATIC_ASSERT(sizeof(ResidentDoorbell) <= 256);
+  char *pinned =
+      gmm_cuda_allocate_pinned(doorbell_bytes + frame_bytes + words * sizeof(guint32), error);
+  if (!pinned)
+    return FALSE;
+  memset(pinned, 0, doorbell_bytes + frame_bytes);
+  seat->doorbell = (ResidentDoorbell *)pinned;
+  part->seat->frame = pinned + doorbell_bytes;
+  seat->mailbox = (guint32 *)(part->seat->frame + frame_bytes);
+  gmm_mailbox_empty(seat->mailbox, words);
+
+  /* As though the last slice of a frame in this slot had just been served. */
+  part->seat->order = (ResidentOrder){{.slot = slot->index, .slice = seat->matrix.slices - 1}};
+  seat->doorbell->served = part->seat->order.bits;
+  gsize board_bytes =
+      sizeof *seat->board + pieces * RESIDENT_FLAG_WORDS * sizeof(guint32) + frame_bytes;
+  seat->board = gmm_cuda_allocate(board_bytes, "a frame", error);
+  return seat->board && gmm_cuda_zero(seat->board, board_bytes, slot->stream, error);
+}
+
+/* A slot that is not there stands on the other's memory, which the kernel may read ahead. */
+static void point_at_slots(CudaPart *part, const CudaSlot *present, const CudaSlot *absent) {
+  char *data[GMM_SLOTS];
+  for (guint i = 0; i < GMM_SLOTS; i++) {
+    const CudaSlot *slot = &part->slots[i];
+    data[i] = ((const CudaRows *)(slot->running && slot != absent ? slot : present)->stored)->data;
+  }
+  part->seat->booking.seat.matrix.data = data[0];
+  part->seat->booking.seat.other_slot = data[1];
+}
+
+static gboolean prepare(CudaSlot *slot, GError **error) {
+  CudaPart *part = slot->part;
+  xring = getenv("XRING") ? (gsize)atoi(getenv("XRING")) : 8192;
+  if (!part->seat) {
+    part->seat = g_new0(CudaSeat, 1);
+    part->seat->booking.seat.matrix = *(const CudaRows *)slot->stored;
+    part->seat->booking.busy = &part->busy;
+    if (!allocate_seat(slot, error) || !gmm_cuda_book(part->device, &part->seat->booking, error)) {
+      free_seat(part);
+      return FALSE;
+    }
+  }
+  part->seat->users++;
+  ((Use *)slot->running)->joined = TRUE;
+  point_at_slots(part, slot, NULL);
+  part->base.runners[slot->index] = "resident";
+  return TRUE;
+}
+
+static void clear(CudaSlot *slot) {
+  CudaPart *part = slot->part;
+  if (!((Use *)slot->running)->joined)
+    return;
+  if (--part->seat->users == 0)
+    free_seat(part);
+  else
+    point_at_slots(part, &part->slots[1 - slot->index], slot);
+}
+
+static gboolean reload(CudaSlot *slot, GError **error) {
+  ((Use *)slot->running)->reloaded = TRUE;
+  return TRUE;
+}
+
+static void ring(const CudaSeat *self, gsize values_ready) {
+  guint64 pieces = resident_pieces(values_ready);
+  __atomic_store_n(&self->booking.seat.doorbell->call, pieces << 32 | self->order.bits,
+                   __ATOMIC_RELEASE);
+}
+
+/* Pixels cross the bus as they are: fewer bytes to write, to fetch, and no conversion. */
+static GmmType choose_wire(CudaSeat *self, const GmmEncoding *encoding) {
+  if (encoding->scale != 1 || (encoding->type != GMM_UINT16 && encoding->type != GMM_UINT8)) {
+    self->order.wire = RESIDENT_WIRE_FLOAT32;
+    return GMM_FLOAT32;
+  }
+  self->order.wire = encoding->type == GMM_UINT16 ? RESIDENT_WIRE_UINT16 : RESIDENT_WIRE_UINT8;
+  return encoding->type;
+}
+
+static void send_frame(CudaSeat *self, const GmmJob *job, gsize first) {
+  ResidentDoorbell *doorbell = self->booking.seat.doorbell;
+  gsize columns = self->booking.seat.matrix.columns;
+  GmmType wire = choose_wire(self, &job->encoding);
+  gsize size = gmm_type_size(wire);
+  GmmEncoding as_sent = gmm_encoding_plain(wire);
+  const char *own = (const char *)job->x[0].frame + first * size;
+  /* The device reads four values at a time. */
+  if (job->place == GMM_PLACE_PINNED && gmm_encoding_equal(&job->encoding, &as_sent) &&
+      (guintptr)own % (4 * size) == 0 && columns % 4 == 0) {
+    doorbell->address = own;
+    ring(self, columns);
+    return;
+  }
+  GmmValues values = {.data = job->x[0].frame, .encoding = job->encoding};
+  for (gsize sent = 0; sent < columns;) {
+    gsize count = columns - sent < 2 * RING_BYTES / size ? columns - sent : RING_BYTES / size;
+    gmm_values_read(&values, first + sent, count, wire, self->frame + sent * size);
+    doorbell->address = self->frame;
+    sent += count;
+    ring(self, sent);
+  }
+}
+
+static gboolean start(CudaSlot *slot, const GmmJob *job, GError **error) {
+  CudaSeat *self = slot->part->seat;
+  Use *use = slot->running;
+  self->order.number++;
+  self->order.slot = slot->index;
+  self->order.reloaded = use->reloaded && atomic_exchange(&use->reloaded, FALSE);
+  self->order.slice = job->slice;
+  self->order.segment_rows = self->booking.segment_rows;
+  send_frame(self, job, slot->part->plan.first_column);
+  self->segments =
+      (self->booking.seat.matrix.rows + self->order.segment_rows - 1) / self->order.segment_rows;
+  self->collected = 0;
+  return TRUE;
+}
+
+static cudaError_t poll(CudaSlot *slot, guint ticket) {
+  CudaSeat *self = slot->part->seat;
+  const ResidentSeat *seat = &self->booking.seat;
+  gsize segment_rows = self->order.segment_rows;
+  for (; self->collected < self->segments; self->collected++) {
+    gsize first = self->collected * segment_rows;
+    guint32 *box = seat->mailbox + (gsize)self->collected * RESIDENT_SEGMENT_ROWS;
+    if (!gmm_mailbox_collect(box, MIN(segment_rows, seat->matrix.rows - first),
+                             (float *)slot->part->plan.y + first))
+      return self->booking.failure != cudaSuccess ? self->booking.failure : cudaErrorNotReady;
+  }
+  return cudaSuccess;
+}
+
+const CudaRunner gmm_cuda_resident = {sizeof(Use), FALSE, prepare, clear, reload, start, poll};

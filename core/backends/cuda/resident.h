@@ -1,0 +1,94 @@
+/* What the host and the resident kernel agree on.
+ *
+ * Each resident part has a seat: a run of the kernel's blocks. The first is the porter, which
+ * watches the doorbell in pinned memory and carries the frame to the device, piece by piece, while
+ * the host is still writing it. The others are workers. Each takes segments of rows, holds as much
+ * of them on the chip as fits while it waits, and posts their results to the mailbox. */
+#pragma once
+
+#include "core/backends/cuda/rows.h"
+
+#include <cuda_runtime_api.h>
+
+#define RESIDENT_MAX_SEATS 32
+#define RESIDENT_WARPS 16
+#define RESIDENT_TILE_BYTES 2048 /* of one row: what a warp multiplies in one step */
+#define RESIDENT_SEGMENT_ROWS 32 /* at most; each segment has this many words of the mailbox */
+#define RESIDENT_WHOLE_SHARE 128
+#define RESIDENT_PIECE_VALUES 512
+#define RESIDENT_FLAG_WORDS 32 /* from one flag to the next: each has a cache line */
+
+typedef enum { RESIDENT_WIRE_FLOAT32, RESIDENT_WIRE_UINT16, RESIDENT_WIRE_UINT8 } ResidentWire;
+
+/* One frame or slice to multiply. */
+typedef union {
+  struct {
+    guint32 number : 8; /* only ever compared for equality, so it may wrap */
+    guint32 slot : 1;
+    guint32 reloaded : 1; /* what the chip holds of this slot is out of date */
+    guint32 wire : 2;
+    guint32 slice : 10;
+    guint32 segment_rows : 6; /* the host's choice, so that it holds across a restart */
+  };
+  guint32 bits;
+} ResidentOrder;
+
+/* In pinned memory. The device reads the first four fields in one access. */
+typedef struct {
+  guint64 call;        /* the order, and in the upper half how many pieces are ready */
+  const void *address; /* of the frame; written before `call` */
+  guint32 dismissed;   /* the life that is asked to end */
+  guint32 unused[11];
+  guint32 served; /* written by the device as it leaves: the last order that it has carried out */
+} ResidentDoorbell;
+
+/* In device memory, followed by a flag for each piece, and then by the pieces as floats. */
+typedef struct {
+  guint64 command; /* the order, and in the upper half the life that has ended, if any */
+  guint32 unused[RESIDENT_FLAG_WORDS - 2];
+} ResidentBoard;
+
+typedef struct {
+  ResidentDoorbell *doorbell;
+  guint32 *mailbox;
+  ResidentBoard *board;
+  CudaRows matrix;  /* in slot 0 */
+  char *other_slot; /* the data in slot 1 */
+  ResidentOrder served;
+  guint8 segment_rows; /* that the host will ask for */
+  guint8
+      cached_share; /* of the tiles that are not on the chip, in 128ths, to keep in the L2 cache */
+  guint16 first_block, workers;
+} ResidentSeat;
+
+typedef struct {
+  guint32 life;     /* counts launches, from 1 */
+  guint32 lifetime; /* in ns, after which the kernel ends unasked */
+  guint32 depth;    /* tiles that each warp holds in shared memory */
+  int xpolicy;
+  guint32 n_seats;
+  ResidentSeat seats[RESIDENT_MAX_SEATS];
+} ResidentLaunch;
+
+#ifdef __CUDACC__
+#define RESIDENT_SHARED static inline __host__ __device__
+#else
+#define RESIDENT_SHARED static inline
+#endif
+
+RESIDENT_SHARED guint32 resident_pieces(guint32 columns) {
+  return (columns + RESIDENT_PIECE_VALUES - 1) / RESIDENT_PIECE_VALUES;
+}
+
+RESIDENT_SHARED guint32 resident_tiles_in_row(const CudaRows *matrix) {
+  guint32 tile_values = RESIDENT_TILE_BYTES / (matrix->half ? 2 : 4);
+  return (matrix->columns + tile_values - 1) / tile_values;
+}
+
+G_BEGIN_DECLS
+
+/* Loads the kernel on the current device, and finds the `depth` that the device allows. */
+cudaError_t gmm_cuda_set_up_resident(int device, guint32 *depth);
+cudaError_t gmm_cuda_launch_resident(const ResidentLaunch *launch, cudaStream_t stream);
+
+G_END_DECLS

@@ -1,0 +1,16 @@
+/* The one place that refuses features that do not go together. Every other combination works. */
+#pragma once
+
+#include <glib.h>
+
+/* What is not known yet stays FALSE; the check is made again as more is. */
+typedef struct {
+  gboolean resident, slices, half, is_double, batch, solve, swap;
+  gboolean complex_values; /* in the matrix or the frames */
+  gboolean many_frames;    /* in one buffer */
+  gboolean by_inputs, several_parts;
+  gboolean does_not_fit;
+  gboolean device_input;
+} GmmCombination;
+
+gboolean gmm_combination_check(const GmmCombination *use, GError **error);
