@@ -35,6 +35,7 @@ struct GmmBatch {
   guint n_inputs, next_to_queue, next_to_take;
   gsize frames_queued; /* of inputs[next_to_queue] */
   Round round;
+  GmmUnremembered unremembered;
   GmmJob job; /* the frames that are queued and not started */
 };
 
@@ -247,18 +248,13 @@ gboolean gmm_batch_start(GmmBatch *batch, GError **error) {
   return queue_frames(batch, error) && start_job(batch, error);
 }
 
-static void empty(GmmBatch *batch) {
-  batch->n_inputs = batch->next_to_queue = batch->next_to_take = 0;
-  batch->frames_queued = 0;
-  batch->round = (Round){0};
-}
-
 gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
   const GmmEngine *engine = batch->engine;
   const Input *input = &batch->inputs[batch->next_to_take];
   Round *round = &batch->round;
   gsize result_bytes = engine->rows * gmm_type_size(engine->finish.type);
   for (gsize written = 0; written < input->frames;) {
+    gmm_finish_remember(&engine->finish, &batch->unremembered);
     if (round->taken == round->queued) {
       *round = (Round){0};
       if (!gmm_batch_start(batch, error))
@@ -269,20 +265,22 @@ gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
     gsize frames = MIN(input->frames - written, round->done - round->taken);
     char *results = engine->work.results +
                     vector_of(batch, round->taken) * engine->rows * gmm_type_size(engine->type);
-    gmm_finish(&engine->finish, &input->touches, results, frames,
-               output ? (char *)output + written * result_bytes : NULL);
+    batch->unremembered = gmm_finish(&engine->finish, &input->touches, results, frames,
+                                     output ? (char *)output + written * result_bytes : NULL);
     round->taken += frames;
     written += frames;
   }
-  if (++batch->next_to_take == batch->n_inputs)
-    empty(batch);
+  batch->next_to_take++;
   return TRUE;
 }
 
-void gmm_batch_cancel(GmmBatch *batch) {
+void gmm_batch_end(GmmBatch *batch) {
   while (batch->round.jobs_done < batch->round.jobs_started)
     await_job(batch, NULL);
-  empty(batch);
+  gmm_finish_remember(&batch->engine->finish, &batch->unremembered);
+  batch->n_inputs = batch->next_to_queue = batch->next_to_take = 0;
+  batch->frames_queued = 0;
+  batch->round = (Round){0};
 }
 
 gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {
@@ -292,6 +290,6 @@ gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {
                         .encoding = gmm_encoding_plain(gmm_type_component(batch->engine->type))};
   batch->round.queued = work->job_frames;
   gboolean warm = start_job(batch, error) && await_job(batch, error);
-  gmm_batch_cancel(batch);
+  gmm_batch_end(batch);
   return warm;
 }

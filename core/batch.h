@@ -1,5 +1,5 @@
 /* The frame path: inputs are added to a batch, it is started, and their results are taken in order.
- * Nothing here allocates. After a fatal error the batch can only be cancelled. */
+ * Nothing here allocates. After a fatal error the batch can only be ended. */
 #pragma once
 
 #include "core/engine.h"
@@ -15,8 +15,8 @@ gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains,
 gboolean gmm_batch_start(GmmBatch *batch, GError **error);
 
 /* Waits for the oldest input's results and writes them. `output` is not touched, and
- * may be NULL, for a slice before the last. After the last input, the batch is empty. */
+ * may be NULL, for a slice before the last. */
 gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error);
 
-/* Empties the batch, once the devices have let go of its inputs. */
-void gmm_batch_cancel(GmmBatch *batch);
+/* Empties the batch, once the devices have let go of its inputs. Results not taken are dropped. */
+void gmm_batch_end(GmmBatch *batch);

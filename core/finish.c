@@ -37,26 +37,24 @@ static gboolean remember_if_finite(const GmmFinish *finish, const void *y) {
   return TRUE;
 }
 
-void gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results, gsize frames,
-                void *output) {
+GmmUnremembered gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results,
+                           gsize frames, void *output) {
   GmmType type = finish->type;
   GmmGains gains = touches->gains;
   gsize bytes = finish->outputs * gmm_type_size(type);
   char *sum = results;
-  char *y = output;
   for (guint part = 1; part < finish->summands; part++)
     add(type, sum, 1, sum + part * finish->summand_bytes, frames * finish->outputs);
   if (touches->slice > 0)
     add(type, sum, 1, finish->sum_of_slices, finish->outputs);
   if (touches->slice + 1 < finish->slices) {
     memcpy(finish->sum_of_slices, sum, bytes);
-    return;
+    return (GmmUnremembered){0};
   }
   for (gsize i = 0; i < frames && touches->scales; i++)
     scale_rows((float *)(sum + i * bytes), touches->scales, finish->outputs);
 
-  if (!finish->split)
-    memcpy(y, sum, frames * bytes);
+  char *y = finish->split ? output : sum;
   for (gsize i = 0; i < frames && finish->split; i++)
     gmm_join_planes(type, y + i * bytes, sum + i * bytes, sum + i * bytes + bytes / 2,
                     finish->outputs);
@@ -65,14 +63,24 @@ void gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *result
   for (gsize i = 0; i < frames && touches->bias; i++)
     add(type, y + i * bytes, 1, touches->bias, finish->outputs);
 
-  if (gains.beta != 0) {
-    for (gsize i = 0; i < frames; i++) {
-      add(type, y + i * bytes, gains.beta, finish->previous, finish->outputs);
-      remember_if_finite(finish, y + i * bytes);
-    }
-    return;
+  for (gsize i = 0; i < frames && gains.beta != 0; i++) {
+    add(type, y + i * bytes, gains.beta, finish->previous, finish->outputs);
+    remember_if_finite(finish, y + i * bytes);
   }
+
   /* beta may be raised before the next frame. */
-  while (frames > 0 && !remember_if_finite(finish, y + (frames - 1) * bytes))
-    frames--;
+  GmmUnremembered rest = {y, gains.beta == 0 ? frames : 0};
+  if (finish->split)
+    gmm_finish_remember(finish, &rest);
+  else
+    memcpy(output, y, frames * bytes);
+  return rest;
+}
+
+void gmm_finish_remember(const GmmFinish *finish, GmmUnremembered *rest) {
+  gsize bytes = finish->outputs * gmm_type_size(finish->type);
+  while (rest->frames > 0 &&
+         !remember_if_finite(finish, rest->results + (rest->frames - 1) * bytes))
+    rest->frames--;
+  rest->frames = 0;
 }

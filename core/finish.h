@@ -26,7 +26,17 @@ typedef struct {
   const void *bias;    /* of the output's type, or NULL */
 } GmmTouches;
 
+/* Outputs that still lie among the results, and may yet have to be fed back. */
+typedef struct {
+  const char *results;
+  gsize frames;
+} GmmUnremembered;
+
 /* Turns `frames` bare results, which it spoils, into outputs. Slices come in order, and only the
  * last gives an output. */
-void gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results, gsize frames,
-                void *output);
+GmmUnremembered gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results,
+                           gsize frames, void *output);
+
+/* Due before the next finish, and before the results are overwritten. It is apart so that the
+ * outputs can leave first. */
+void gmm_finish_remember(const GmmFinish *finish, GmmUnremembered *rest);

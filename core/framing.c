@@ -29,7 +29,8 @@ gboolean gmm_framing_find(GmmFraming *framing, const GmmShape *buffer, gboolean 
   if (find(framing, buffer, one_frame, &matrix->input))
     return TRUE;
   const char *cure = "";
-  if (find(framing, buffer, one_frame, &matrix->output))
+  /* Any buffer is some number of frames of one value, but that is hardly what was meant. */
+  if (find(framing, buffer, one_frame || gmm_shape_count(&matrix->output) == 1, &matrix->output))
     cure = matrix->transposed ? "; set transpose=false" : "; set transpose=true";
   g_autofree char *values = describe(buffer, "value");
   g_autofree char *inputs = describe(&matrix->input, "input");

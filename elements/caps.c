@@ -29,10 +29,8 @@ gboolean gmm_shape_from_dimensions(GmmShape *shape, const GValue *dimensions, GE
                     "like, innermost axis first");
   if (GST_VALUE_HOLDS_FLAG_SET(dimensions))
     return gmm_fail(error, GMM_ERROR_FRAME,
-                    "GStreamer read the caps' dimensions as a set of flags; write "
-                    "dimensions=(string)%x:%x",
-                    gst_value_get_flagset_flags(dimensions),
-                    gst_value_get_flagset_mask(dimensions));
+                    "GStreamer read the caps' dimensions as a set of flags; write (string) before "
+                    "them, as in dimensions=(string)349:1");
   g_autofree char *text = G_VALUE_HOLDS_STRING(dimensions) ? g_value_dup_string(dimensions)
                                                            : gst_value_serialize(dimensions);
   if (text && parse_dimensions(shape, text))

@@ -45,7 +45,7 @@ static void release(Entry *entry) {
 }
 
 static void discard(Load *load) {
-  gmm_batch_cancel(load->batch);
+  gmm_batch_end(load->batch);
   while (load->count > 0)
     release(&load->entries[--load->count]);
 }

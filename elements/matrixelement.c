@@ -326,13 +326,22 @@ static void add_batch_latency(GmmMatrixElement *self, GstQuery *query) {
                         GST_CLOCK_TIME_IS_VALID(most) ? most + delay : most);
 }
 
-static void put_fitting_caps_first(GmmMatrixElement *self, GstQuery *query) {
+static void amend_input_caps(GmmMatrixElement *self, GstQuery *query) {
   GmmTerms terms = get_terms(self);
-  GstCaps *inputs;
-  gst_query_parse_caps_result(query, &inputs);
-  g_autoptr(GstCaps) ordered = terms.started ? gmm_terms_put_fitting_first(&terms, inputs) : NULL;
-  if (ordered)
-    gst_query_set_caps_result(query, ordered);
+  if (!terms.started)
+    return;
+  GstCaps *answer;
+  GstCaps *filter;
+  gst_query_parse_caps_result(query, &answer);
+  gst_query_parse_caps(query, &filter);
+  /* If downstream takes none of our results, upstream would give up without saying why. */
+  g_autoptr(GstCaps) all = gst_pad_get_pad_template_caps(self->parent.sinkpad);
+  g_autoptr(GstCaps) inputs =
+      gst_caps_is_empty(answer)
+          ? gst_caps_intersect_full(filter ? filter : all, all, GST_CAPS_INTERSECT_FIRST)
+          : gst_caps_ref(answer);
+  g_autoptr(GstCaps) ordered = gmm_terms_put_fitting_first(&terms, inputs);
+  gst_query_set_caps_result(query, ordered);
 }
 
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query) {
@@ -344,7 +353,7 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
   if (direction == GST_PAD_SRC && GST_QUERY_TYPE(query) == GST_QUERY_LATENCY)
     add_batch_latency(self, query);
   else if (direction == GST_PAD_SINK && GST_QUERY_TYPE(query) == GST_QUERY_CAPS)
-    put_fitting_caps_first(self, query);
+    amend_input_caps(self, query);
   return TRUE;
 }
 

@@ -7,7 +7,6 @@
 
 #include "core/print.h"
 #include "core/textfile.h"
-#include "elements/launcher.h"
 #include "elements/observe.h"
 #include "elements/report.h"
 
@@ -43,7 +42,6 @@ static GstStaticPadTemplate src_template =
 
 /* Refused caps come again with every buffer, so only the first failure is told. */
 static gboolean fail(GstMatrixPrint *self, GError *error) {
-  gmm_wait_for_launcher();
   gmm_failure_report(&self->failure, self, error);
   return FALSE;
 }

@@ -6,7 +6,6 @@
 #include "elements/matrixsink.h"
 
 #include "core/formats/writers/recorder.h"
-#include "elements/launcher.h"
 #include "elements/observe.h"
 #include "elements/report.h"
 
@@ -33,7 +32,6 @@ GST_ELEMENT_REGISTER_DEFINE(matrixsink, "matrixsink", GST_RANK_NONE, GMM_TYPE_MA
 
 /* Every failure after the start goes through the recorder, which reports the first alone. */
 static void post_failure(GError *error, gpointer self) {
-  gmm_wait_for_launcher();
   gmm_post_error(self, error);
 }
 

@@ -8,5 +8,5 @@ typedef struct {
   gsize size;
 } GmmOutputPool;
 
-GstBuffer *gmm_output_pool_acquire(GmmOutputPool *pool, gsize size, GError **error);
-void gmm_output_pool_clear(GmmOutputPool *pool);
+GstBuffer *gmm_output_pool_acquire(GmmOutputPool *self, gsize size, GError **error);
+void gmm_output_pool_clear(GmmOutputPool *self);

@@ -1,6 +1,7 @@
 #include "elements/report.h"
 
 #include "core/error.h"
+#include "elements/launcher.h"
 
 #include <stdatomic.h>
 
@@ -22,6 +23,7 @@ static GError *in_gstreamer_terms(const GError *error, const char *text) {
 }
 
 gboolean gmm_post_error(gpointer element, GError *error) {
+  gmm_wait_for_launcher();
   /* File names and file contents are quoted in messages, and may be any bytes. */
   g_autofree char *text = g_utf8_make_valid(error->message, -1);
   g_autoptr(GError) posted = in_gstreamer_terms(error, text);

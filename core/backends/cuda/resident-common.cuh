@@ -40,3 +40,9 @@ static __device__ inline guint32 *flag_of(const ResidentSeat &seat, unsigned pie
 static __device__ inline float4 *frame_of(const ResidentSeat &seat) {
   return reinterpret_cast<float4 *>(flag_of(seat, resident_pieces(seat.matrix.columns)));
 }
+
+/* Where a group of four floats lies on the board. A word of halves meets two groups, so the even
+ * and the odd ones lie apart, and a warp's loads stay contiguous. */
+static __device__ inline unsigned place_of_group(unsigned group, bool half) {
+  return half ? group / (2 * WARP) * (2 * WARP) + group % 2 * WARP + group / 2 % WARP : group;
+}

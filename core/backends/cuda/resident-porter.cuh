@@ -57,7 +57,7 @@ static __device__ inline void carry_piece(const ResidentSeat &seat, const char *
     four.y = 4 * group + 1 < columns ? four.y : 0;
     four.z = 4 * group + 2 < columns ? four.z : 0;
     four.w = 4 * group + 3 < columns ? four.w : 0;
-    __stcg(frame_of(seat) + group, four);
+    __stcg(frame_of(seat) + place_of_group(group, seat.matrix.half), four);
   }
 }
 

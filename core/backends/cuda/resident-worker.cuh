@@ -1,10 +1,10 @@
 /* A block that multiplies segments of rows.
  *
- * A segment's tiles, counted down each run of columns and then across, are dealt to the warps in
- * equal runs. A warp therefore keeps its part of x in registers, and starts as soon as that part
- * has arrived. Its tiles pass through a ring in shared memory, which is filled before the frame
- * comes and refilled as it is read. Each lane copies just what it reads itself, so the ring needs
- * no barrier. A warp whose tiles all fit never loads them again. */
+ * In each round, the warps take neighbouring columns of tiles and go down the segment's rows. So
+ * together they read long runs of memory, and each keeps its part of x in registers and starts as
+ * soon as that part has arrived. Its tiles pass through a ring in shared memory, which is filled
+ * before the frame comes and refilled as it is read. Each lane copies just what it reads itself, so
+ * the ring needs no barrier. A warp whose tiles all fit never loads them again. */
 #pragma once
 
 #include "core/backends/cuda/mailbox.h"
@@ -54,28 +54,46 @@ struct Task {
         segment_rows(rows), gives_output(slice + 1 == seat.matrix.slices) {}
 };
 
-/* One warp's way through its tiles of one segment. */
+/* One warp's way through its tiles of one segment. Columns count tiles. */
 struct Run {
-  unsigned first_row, rows;
-  unsigned row, column; /* of the next tile; columns count tiles */
+  unsigned rows;        /* 0 past the last segment */
+  unsigned row, column; /* of the next tile */
   unsigned left;
+  unsigned rest; /* of the tiles, those after the whole rounds */
 
-  __device__ Run(const CudaRows &matrix, const Task &task, unsigned segment) {
-    first_row = segment * task.segment_rows;
-    rows = first_row < matrix.rows ? min(task.segment_rows, matrix.rows - first_row) : 0;
-    unsigned tiles = rows * resident_tiles_in_row(&matrix);
-    unsigned first = tiles * warp() / RESIDENT_WARPS;
-    left = tiles * (warp() + 1) / RESIDENT_WARPS - first;
-    row = first % max(rows, 1U);
-    column = first / max(rows, 1U);
+  /* The columns that make no whole round are dealt out in equal runs of tiles. */
+  __device__ unsigned start_of_rest(const CudaRows &matrix, unsigned of_warp) const {
+    return rows * (resident_tiles_in_row(&matrix) % RESIDENT_WARPS) * of_warp / RESIDENT_WARPS;
   }
 
-  __device__ void advance() {
+  __device__ void go_to_rest(const CudaRows &matrix) {
+    unsigned first = start_of_rest(matrix, warp());
+    row = first % max(rows, 1U);
+    column =
+        resident_tiles_in_row(&matrix) / RESIDENT_WARPS * RESIDENT_WARPS + first / max(rows, 1U);
+  }
+
+  __device__ Run(const CudaRows &matrix, const Task &task, unsigned segment)
+      : row(0), column(warp()) {
+    unsigned first_row = segment * task.segment_rows;
+    rows = first_row < matrix.rows ? min(task.segment_rows, matrix.rows - first_row) : 0;
+    rest = start_of_rest(matrix, warp() + 1) - start_of_rest(matrix, warp());
+    left = resident_tiles_in_row(&matrix) / RESIDENT_WARPS * rows + rest;
+    if (left == rest)
+      go_to_rest(matrix);
+  }
+
+  /* True if the column has changed. */
+  __device__ bool advance(const CudaRows &matrix) {
     left--;
-    if (++row == rows) {
-      row = 0;
-      column++;
-    }
+    if (++row < rows)
+      return false;
+    row = 0;
+    if (left == rest)
+      go_to_rest(matrix);
+    else
+      column += left > rest ? RESIDENT_WARPS : 1;
+    return true;
   }
 };
 
@@ -103,10 +121,10 @@ struct Loader {
 
   /* Gives the next tile, and how many of its words belong to the row. */
   __device__ const uint4 *take(const ResidentSeat &seat, unsigned row_words, unsigned &words) {
-    const char *row = task.data + (run.first_row + run.row) * seat.matrix.row_bytes;
+    const char *row = task.data + (segment * task.segment_rows + run.row) * seat.matrix.row_bytes;
     unsigned first = run.column * TILE_WORDS;
     words = min(TILE_WORDS, row_words - first);
-    run.advance();
+    run.advance(seat.matrix);
     skip_empty_runs(seat);
     return reinterpret_cast<const uint4 *>(row) + first;
   }
@@ -173,7 +191,7 @@ template <typename Stored> class Worker {
     return order_in(command_of(seat)).number != order.number || now_ns() > deadline;
   }
 
-  __device__ bool await_piece(unsigned piece, ResidentOrder order) const {
+  __device__ bool await_pieces(unsigned piece, ResidentOrder order) const {
     for (unsigned spins = 1;; spins++) {
       guint32 number;
       asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
@@ -188,19 +206,19 @@ template <typename Stored> class Worker {
   }
 
   __device__ bool load_x(unsigned column, ResidentOrder order) {
-    unsigned pieces = resident_pieces(seat.matrix.columns);
-#pragma unroll
-    for (unsigned i = 0; i < TILE_PIECES; i++) {
-      if (column * TILE_PIECES + i < pieces && !await_piece(column * TILE_PIECES + i, order))
-        return false;
-    }
+    /* The lanes share out the tile's pieces. */
+    unsigned last = resident_pieces(seat.matrix.columns) - 1;
+    if (!await_pieces(min(last, column * TILE_PIECES + lane() % TILE_PIECES), order))
+      return false;
 #pragma unroll
     for (unsigned i = 0; i < LANE_WORDS; i++) {
       unsigned word = column * TILE_WORDS + i * WARP + lane();
 #pragma unroll
       for (unsigned group = 0; group < WORD_GROUPS; group++)
-        x[i][group] =
-            word < row_words ? __ldcg(frame_of(seat) + word * WORD_GROUPS + group) : float4{};
+        x[i][group] = word < row_words
+                          ? __ldcg(frame_of(seat) +
+                                   place_of_group(word * WORD_GROUPS + group, WORD_GROUPS == 2))
+                          : float4{};
     }
     return true;
   }
@@ -221,13 +239,12 @@ template <typename Stored> class Worker {
 
   /* Lane r adds up row r. False if the order was withdrawn. */
   __device__ bool multiply_run(Run &run, ResidentOrder order, float &sum) {
-    for (bool first = true; run.left > 0; first = false) {
-      if ((first || run.row == 0) && !load_x(run.column, order))
+    for (bool new_column = true; run.left > 0; new_column = run.advance(seat.matrix)) {
+      if (new_column && !load_x(run.column, order))
         return false;
       float total = multiply_tile(run.column);
       if (lane() == run.row)
         sum += total;
-      run.advance();
     }
     return true;
   }

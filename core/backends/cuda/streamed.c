@@ -76,7 +76,7 @@ static gboolean multiply_rows(CudaSlot *slot, const GmmBlock *rows, gsize first,
 
 static gboolean multiply_band(CudaSlot *slot, Streamed *matrix, gsize band, const GmmBlock *x,
                               const GmmBlock *y, GError **error) {
-  Buffer *buffer = &matrix->buffers[band % matrix->n_buffers];
+  Buffer *buffer = &matrix->buffers[matrix->n_buffers == 2 ? band % 2 : 0];
   gsize first = band * matrix->band_rows;
   GmmBlock source =
       gmm_block_rows(&matrix->rest, first, MIN(matrix->band_rows, matrix->rest.rows - first));
