@@ -430,6 +430,12 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
   return take_buffer(self, g_steal_pointer(&buffer));
 }
 
+static void dispatch_properties_changed(GObject *object, guint count, GParamSpec **specs) {
+  gmm_matrix_swap_commit(GMM_MATRIX_ELEMENT(object));
+  G_OBJECT_CLASS(gmm_matrix_element_parent_class)
+      ->dispatch_properties_changed(object, count, specs);
+}
+
 static void finalize(GObject *object) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(object);
   gmm_reloader_free(self->reloader);
@@ -446,6 +452,7 @@ static void gmm_matrix_element_class_init(GmmMatrixElementClass *klass) {
   gst_element_class_add_static_pad_template(GST_ELEMENT_CLASS(klass), &sink);
   gst_element_class_add_static_pad_template(GST_ELEMENT_CLASS(klass), &source);
   G_OBJECT_CLASS(klass)->finalize = finalize;
+  G_OBJECT_CLASS(klass)->dispatch_properties_changed = dispatch_properties_changed;
   gmm_matrix_element_install_properties(G_OBJECT_CLASS(klass));
 
   GstBaseTransformClass *transform = GST_BASE_TRANSFORM_CLASS(klass);

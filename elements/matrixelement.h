@@ -27,6 +27,7 @@ typedef struct {
 
   /* Under the object lock. */
   GmmMatrixSettings settings;
+  guint changed_arrays; /* by a g_object_set() that has not ended */
   GmmTerms terms;
   GstClockTime buffer_duration;
 

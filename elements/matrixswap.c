@@ -4,7 +4,15 @@
 
 void gmm_matrix_swap_request(GmmMatrixElement *self, guint array, const GmmArraySource *source) {
   gmm_reloader_set_location(self->reloader, array, source->location);
-  gmm_reloader_request(self->reloader, 1U << array);
+  self->changed_arrays |= 1U << array;
+}
+
+void gmm_matrix_swap_commit(GmmMatrixElement *self) {
+  GST_OBJECT_LOCK(self);
+  if (self->changed_arrays)
+    gmm_reloader_request(self->reloader, self->changed_arrays);
+  self->changed_arrays = 0;
+  GST_OBJECT_UNLOCK(self);
 }
 
 void gmm_matrix_swap_describe(GmmMatrixElement *self, const GmmEdition *edition) {

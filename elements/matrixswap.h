@@ -11,6 +11,9 @@ GmmReloader *gmm_matrix_swap_new_reloader(GmmMatrixElement *self);
 /* After a property has changed the source of an array. With the object lock. */
 void gmm_matrix_swap_request(GmmMatrixElement *self, guint array, const GmmArraySource *source);
 
+/* After the last property of one g_object_set(), so that its arrays change together. */
+void gmm_matrix_swap_commit(GmmMatrixElement *self);
+
 /* Puts what `stats` says of the edition in use there. */
 void gmm_matrix_swap_describe(GmmMatrixElement *self, const GmmEdition *edition);
 
