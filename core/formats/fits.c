@@ -372,4 +372,4 @@ static gboolean recognise(const GmmHead *head) {
   return gmm_head_has(head, 0, "SIMPLE  =");
 }
 
-const GmmFormat gmm_format_fits = {recognise, open_fits, promised_size, NULL};
+const GmmFileFormat gmm_format_fits = {recognise, open_fits, promised_size, NULL};

@@ -6,7 +6,7 @@
 #define EXCERPT_BYTES 64
 
 /* The first that recognises a file reads it. A table is any other text. */
-static const GmmFormat *const formats[] = {
+static const GmmFileFormat *const formats[] = {
     &gmm_format_fits,    &gmm_format_npy,   &gmm_format_npz,    &gmm_format_mat5,
     &gmm_format_mat73,   &gmm_format_mat4,  &gmm_format_market, &gmm_format_octave,
     &gmm_format_literal, &gmm_format_table,
@@ -17,7 +17,7 @@ gboolean gmm_head_read(GmmHead *head, const GmmInput *input, GError **error) {
   return gmm_input_read(input, 0, head->length, head->bytes, error);
 }
 
-const GmmFormat *gmm_format_find(const GmmInput *input, GError **error) {
+const GmmFileFormat *gmm_format_find(const GmmInput *input, GError **error) {
   GmmHead head;
   if (!gmm_head_read(&head, input, error))
     return NULL;

@@ -51,14 +51,14 @@ typedef struct {
 
   /* What to call the file if it only ever holds one array; NULL if it takes a NAME. */
   const char *nameless;
-} GmmFormat;
+} GmmFileFormat;
 
-extern const GmmFormat gmm_format_fits, gmm_format_npy, gmm_format_npz, gmm_format_mat4,
+extern const GmmFileFormat gmm_format_fits, gmm_format_npy, gmm_format_npz, gmm_format_mat4,
     gmm_format_mat5, gmm_format_mat73, gmm_format_market, gmm_format_octave, gmm_format_literal,
     gmm_format_table;
 
 /* Reads the head and looks it up in the table. Fails by saying what else the file is. */
-const GmmFormat *gmm_format_find(const GmmInput *input, GError **error);
+const GmmFileFormat *gmm_format_find(const GmmInput *input, GError **error);
 
 gboolean gmm_head_read(GmmHead *head, const GmmInput *input, GError **error);
 

@@ -166,4 +166,4 @@ static gboolean recognise(const GmmHead *head) {
           head->bytes[HEADER_BYTES + variable.name_length - 1] == '\0');
 }
 
-const GmmFormat gmm_format_mat4 = {recognise, open_mat4, NULL, NULL};
+const GmmFileFormat gmm_format_mat4 = {recognise, open_mat4, NULL, NULL};

@@ -282,4 +282,4 @@ static gboolean recognise(const GmmHead *head) {
   return version == MAT_VERSION_5 || (version == 0 && has_title);
 }
 
-const GmmFormat gmm_format_mat5 = {recognise, open_mat5, NULL, NULL};
+const GmmFileFormat gmm_format_mat5 = {recognise, open_mat5, NULL, NULL};

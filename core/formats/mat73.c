@@ -292,4 +292,4 @@ static gboolean recognise(const GmmHead *head) {
   return gmm_mat_version(head, &swapped) == MAT_VERSION_73;
 }
 
-const GmmFormat gmm_format_mat73 = {recognise, open_mat73, NULL, NULL};
+const GmmFileFormat gmm_format_mat73 = {recognise, open_mat73, NULL, NULL};

@@ -175,4 +175,4 @@ static gboolean open_npy(const GmmInput *input, const char *name, GmmContent *co
   return TRUE;
 }
 
-const GmmFormat gmm_format_npy = {recognise, open_npy, promised_size, "an npy file"};
+const GmmFileFormat gmm_format_npy = {recognise, open_npy, promised_size, "an npy file"};

@@ -169,4 +169,4 @@ static gboolean recognise(const GmmHead *head) {
   return gmm_head_has(head, 0, "PK\3\4") || gmm_head_has(head, 0, "PK\5\6");
 }
 
-const GmmFormat gmm_format_npz = {recognise, open_npz, NULL, NULL};
+const GmmFileFormat gmm_format_npz = {recognise, open_npz, NULL, NULL};

@@ -51,7 +51,7 @@ static gboolean open_content(GmmReader *reader, const char *location, GError **e
   reader->input = gmm_input_open(path, error);
   if (!reader->input || !gmm_unpack(&reader->input, error))
     return FALSE;
-  const GmmFormat *format = gmm_format_find(reader->input, error);
+  const GmmFileFormat *format = gmm_format_find(reader->input, error);
   if (!format)
     return FALSE;
   if (name && format->nameless)

@@ -300,4 +300,4 @@ static gboolean recognise(const GmmHead *head) {
   return gmm_head_is_text(head, &line) && take_opening(&line, &opening);
 }
 
-const GmmFormat gmm_format_literal = {recognise, open_literal, NULL, "text in brackets"};
+const GmmFileFormat gmm_format_literal = {recognise, open_literal, NULL, "text in brackets"};

@@ -195,4 +195,4 @@ static gboolean recognise(const GmmHead *head) {
           memmem(head->bytes, head->length, "%MatrixMarket", strlen("%MatrixMarket")));
 }
 
-const GmmFormat gmm_format_market = {recognise, open_market, NULL, "a Matrix Market file"};
+const GmmFileFormat gmm_format_market = {recognise, open_market, NULL, "a Matrix Market file"};

@@ -281,4 +281,4 @@ static gboolean recognise(const GmmHead *head) {
           gmm_head_has_line(head, "# ndims: "));
 }
 
-const GmmFormat gmm_format_octave = {recognise, open_octave, NULL, NULL};
+const GmmFileFormat gmm_format_octave = {recognise, open_octave, NULL, NULL};

@@ -287,4 +287,4 @@ static gboolean recognise(const GmmHead *head) {
   return gmm_head_is_text(head, &first);
 }
 
-const GmmFormat gmm_format_table = {recognise, open_table, NULL, "a table of text"};
+const GmmFileFormat gmm_format_table = {recognise, open_table, NULL, "a table of text"};

@@ -12,7 +12,7 @@
 
 /* Refuses a file by the headers inflated so far, rather than after filling the memory with it. */
 static gboolean check_promise(const GmmInput *packed, const GmmInput *beginning, GError **error) {
-  const GmmFormat *format = gmm_format_find(beginning, NULL);
+  const GmmFileFormat *format = gmm_format_find(beginning, NULL);
   guint64 size = format && format->promised_size ? format->promised_size(beginning) : 0;
   size = MAX(size, beginning->size);
   return gmm_check_unpacked_size(size, error) &&

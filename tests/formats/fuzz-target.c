@@ -43,7 +43,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size) {
   g_autoptr(GmmInput) file = gmm_input_new_scratch(NULL);
   g_assert_true(gmm_input_append(file, data, size, NULL));
   /* These two are parsed by CFITSIO and HDF5, not by us. */
-  const GmmFormat *format = gmm_format_find(file, NULL);
+  const GmmFileFormat *format = gmm_format_find(file, NULL);
   if (format == &gmm_format_fits || format == &gmm_format_mat73)
     return 0;
   g_autoptr(GmmArray) own = load(file->path, FALSE);
