@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,51 @@ def test_every_frame_asked_for_is_timed(measure):
     assert_timed_and_checked(rows["gpumatmul"], samples=6001)
 
 
+def test_quantiles_run_from_the_fastest_frame_to_the_slowest(measure, backend):
+    for name, row in measure("--shape=37x53", "--frames=1000", "--rate=0", backend=backend).items():
+        if name == "one read":
+            assert "quantiles" not in row
+            continue
+        times = {round(point["share"], 9): point["us"] for point in row["quantiles"]}
+        assert (len(times), min(times), max(times)) == (61, 0, 0.9999)
+        assert list(times.values()) == sorted(times.values())
+        assert [times[share] for share in (0.5, 0.99, 0.999, 0.9999)] == [row[key] for key in TIMES]
+
+
+def test_pixels_give_each_element_a_twin(measure, backend):
+    variant = "resident=true slices=3"
+    options = ["--frames=7", "--shape=37x51", "--pixels", f"--variant={variant}"]
+    rows = measure(*options, backend=backend)
+    for name in ["gpumatmul", f"gpumatmul {variant}"]:
+        assert_timed_and_checked(rows[name])
+        assert_timed_and_checked(rows[f"{name}, GRAY16"])
+
+
+def test_chain_has_every_mix_of_resident_and_plain(measure, backend):
+    rows = measure("--suite=chain", *TINY, backend=backend).values()
+    mixes = [[runner == "resident" for runner in row["runner"].split(" + ")] for row in rows]
+    assert mixes == [[False, False], [True, False], [False, True], [True, True]]
+    for row in rows:
+        assert_timed_and_checked(row)
+
+
+def test_swaps_are_counted_and_compared_with_none(measure, backend):
+    options = ["--suite=swap", "--shape=37x53", "--frames=300", "--rate=200"]
+    rows = list(measure(*options, backend=backend).values())
+    assert [row["runner"] == "resident" for row in rows] == [False, False, True, True]
+    for calm, swapping in [rows[:2], rows[2:]]:
+        assert calm["swaps"] == 0 < swapping["swaps"]
+        assert limits(swapping) == [calm["misses"], pytest.approx(2 * calm["p999_us"])]
+    for row in rows:
+        assert_timed_and_checked(row, samples=300)
+        assert (row["misses"] > 0) == (row["max_us"] > 5000)
+
+
+def test_a_run_too_short_to_meet_a_swap_claims_no_target(measure):
+    row = measure("--suite=swap", *TINY)["gpumatmul resident=false, swaps"]
+    assert (row["swaps"], row["targets"]) == (0, [])
+
+
 def test_batch(measure, backend):
     rows = measure("--suite=batch", *TINY, backend=backend)
     checked = [row for name, row in rows.items() if not name.startswith("copy")]
@@ -178,7 +224,9 @@ def test_variants_are_rows_and_a_wrong_one_fails_the_run(measure):
         assert_timed_and_checked(row)
 
 
-@pytest.mark.parametrize("suite", ["latency", "batch", "out-of-core", "solve", "audio", "memory"])
+@pytest.mark.parametrize(
+    "suite", ["latency", "batch", "out-of-core", "solve", "audio", "memory", "chain", "swap"]
+)
 def test_every_suite_checks_the_element(measure, suite):
     rows = measure(f"--suite={suite}", *TINY, "--shape=9x8", "--set", "alpha=2", status=1)
     elements = [row for name, row in rows.items() if name.startswith("gpu")]
@@ -254,6 +302,8 @@ def test_without_a_gpu_cuda_is_skipped_unless_it_is_named(bench):
         (["--variant=alpha=1 colour=red"], 'no property "colour"'),
         (["--variant=backend=auto"], "cuda or cpu"),
         (["--suite=batch", "--variant=alpha=1"], "latency suite only"),
+        (["--suite=batch", "--pixels"], "latency suite only"),
+        (["--suite=chain", "--matrix=nan.npy"], "--shape, not --matrix"),
         (["--suite=memory", "--shape=3x4"], "two sizes"),
         (["--suite=solve", "--matrix=nan.npy"], "--shape, not --matrix"),
         (["--matrix=nan.npy", "--shape=2x2"], "not both"),
@@ -279,3 +329,16 @@ def test_results_that_cannot_be_written_are_an_error(bench):
     result = bench("--backend=cpu", *TINY, "--json=/dev/full", check=False)
     assert result.returncode == 1
     assert "cannot write the results" in result.stderr
+
+
+def test_the_plot_draws_the_json_and_refuses_other_files(bench, run, tmp_path):
+    images = pytest.importorskip("matplotlib.image")
+    plot = [sys.executable, Path(__file__).parents[2] / "tools/plot-latency.py"]
+    results, picture = tmp_path / "results.json", tmp_path / "latency.png"
+    bench("--backend=cpu", *TINY, f"--json={results}")
+    run(*plot, results, picture)
+    pixels = images.imread(picture)
+    assert (pixels[..., 0] - pixels[..., 2] > 0.5).any(), "the element's orange curve is missing"
+    refusal = run(*plot, picture, tmp_path / "other.png", check=False)
+    assert refusal.returncode == 1
+    assert refusal.stderr.endswith("latency.png is not the JSON of gpumatmul-bench\n")

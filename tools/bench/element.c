@@ -20,7 +20,7 @@ static gboolean set_number(GstElement *element, const char *name, gsize number, 
 }
 
 /* With every property but the matrix. The user's come last, and so win. */
-static GstElement *make_element(const Settings *settings, GError **error) {
+static GstElement *make_element(const Settings *settings, GStrv variant, GError **error) {
   const GmmRace *race = settings->race;
   const GmmElementSpec *spec = &settings->spec;
   gsize batch = spec->one_buffer ? 1 : race->problem->step_frames;
@@ -32,7 +32,7 @@ static GstElement *make_element(const Settings *settings, GError **error) {
       (race->problem->task == GMM_TASK_SOLVE &&
        !gmm_set_property(element, "triangle", "lower", error)) ||
       !gmm_set_properties(element, race->options->properties, error) ||
-      !gmm_set_properties(element, spec->variant, error))
+      !gmm_set_properties(element, variant, error))
     return NULL;
   return g_steal_pointer(&element);
 }
@@ -41,12 +41,11 @@ static void unref_array(gpointer array) {
   gmm_array_unref(array);
 }
 
-static void set_matrix_sample(GstElement *element, const GmmProblem *problem) {
-  gsize bytes = gmm_problem_matrix_bytes(problem);
-  g_autoptr(GstBuffer) buffer =
-      gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, problem->matrix->data, bytes, 0, bytes,
-                                  gmm_array_ref(problem->matrix), unref_array);
-  g_autoptr(GstCaps) caps = gmm_float_tensor_caps(problem->size.outputs, problem->size.inputs);
+void gmm_set_matrix_sample(GstElement *element, GmmArray *matrix) {
+  gsize bytes = gmm_shape_count(&matrix->shape) * sizeof(float);
+  g_autoptr(GstBuffer) buffer = gst_buffer_new_wrapped_full(
+      GST_MEMORY_FLAG_READONLY, matrix->data, bytes, 0, bytes, gmm_array_ref(matrix), unref_array);
+  g_autoptr(GstCaps) caps = gmm_float_tensor_caps(matrix->shape.axes[0], matrix->shape.axes[1]);
   g_autoptr(GstSample) sample = gst_sample_new(buffer, caps, NULL, NULL);
   g_object_set(element, "matrix-sample", sample, NULL);
 }
@@ -54,29 +53,51 @@ static void set_matrix_sample(GstElement *element, const GmmProblem *problem) {
 static gboolean open_element(GmmContender *self, GError **error) {
   const Settings *settings = self->settings;
   const GmmElementSpec *spec = &settings->spec;
-  g_autoptr(GstElement) element = make_element(settings, error);
+  g_autoptr(GstElement) element = make_element(settings, spec->variant, error);
   if (!element)
     return FALSE;
   if (spec->location)
     g_object_set(element, "location", spec->location, NULL);
   else
-    set_matrix_sample(element, self->problem);
-  GmmFeed feed = {spec->audio, spec->one_buffer, self->mode.slices, spec->burst,
-                  spec->pinned ? settings->race->cuda->is_pinned : NULL};
+    gmm_set_matrix_sample(element, self->problem->matrix);
+  g_autoptr(GstElement) second = NULL;
+  if (self->problem->second) {
+    second = make_element(settings, spec->second_variant, error);
+    if (!second)
+      return FALSE;
+    gmm_set_matrix_sample(second, self->problem->second);
+  }
+  GmmFeed feed = {.audio = spec->audio,
+                  .one_buffer = spec->one_buffer,
+                  .slices = self->mode.slices,
+                  .burst = spec->burst,
+                  .is_pinned = spec->pinned ? settings->race->cuda->is_pinned : NULL,
+                  .pixels = spec->pixels,
+                  .numbered = spec->numbered,
+                  .second = second};
   self->state = gmm_rig_new(element, self->problem, &feed, error);
   return self->state != NULL;
+}
+
+static void add_runner(GmmRow *row, GstElement *element) {
+  g_autoptr(GstStructure) stats = NULL;
+  g_object_get(element, "stats", &stats, NULL);
+  g_autofree char *first = row->runner;
+  row->runner = g_strjoin(" + ", first, gst_structure_get_string(stats, "runner"), NULL);
 }
 
 static gboolean read_stats(GmmContender *self, GError **error) {
   const Settings *settings = self->settings;
   g_autoptr(GstStructure) stats = NULL;
-  g_object_get(gmm_rig_element(self->state), "stats", &stats, NULL);
+  g_object_get(gmm_rig_element(self->state, 0), "stats", &stats, NULL);
   const char *backend = stats ? gst_structure_get_string(stats, "backend") : NULL;
   if (g_strcmp0(backend, settings->race->backend) != 0)
     return gmm_fail(error, GMM_ERROR_DEVICE, "the element ran on %s, not on %s",
                     backend ? backend : "no back end that it names", settings->race->backend);
   g_free(self->row.runner);
   self->row.runner = g_strdup(gst_structure_get_string(stats, "runner"));
+  if (gmm_rig_element(self->state, 1))
+    add_runner(&self->row, gmm_rig_element(self->state, 1));
 
   guint64 streamed = 0;
   gst_structure_get_uint64(stats, "streamed-bytes", &streamed);
@@ -107,10 +128,15 @@ GmmContender *gmm_race_add_element(GmmRace *race, const GmmElementSpec *spec) {
     g_string_append_printf(name, ", %s", spec->label);
 
   Settings settings = {*spec, race};
-  GmmContender *contender = gmm_race_add(race, name->str, &element_ops, &settings, sizeof settings);
+  GmmContender *contender = gmm_race_add(race, spec->name ? spec->name : name->str, &element_ops,
+                                         &settings, sizeof settings);
   /* If there is none, opening the contender will say why. */
-  g_autoptr(GstElement) element = make_element(&settings, NULL);
+  g_autoptr(GstElement) element = make_element(&settings, spec->variant, NULL);
   if (element)
     contender->mode = read_mode(element);
+  g_autoptr(GstElement) second =
+      race->problem->second ? make_element(&settings, spec->second_variant, NULL) : NULL;
+  if (second)
+    contender->mode.resident |= read_mode(second).resident;
   return contender;
 }

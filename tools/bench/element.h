@@ -3,7 +3,10 @@
 
 #include "tools/bench/race.h"
 
+#include <gst/gst.h>
+
 typedef struct {
+  const char *name;     /* the whole of the row's; NULL to have one made up */
   const char *label;    /* follows the element's name in the row's; may be NULL */
   GStrv variant;        /* more properties; not copied */
   const char *location; /* the matrix from this file, not from memory; not copied */
@@ -11,10 +14,16 @@ typedef struct {
   gboolean pinned; /* the frames are in the pool that the element offers */
   gboolean audio;
   gboolean one_buffer; /* for all of a step's frames; otherwise `batch` gathers them */
-  guint burst;         /* see GmmFeed */
+  guint burst;         /* this and the next two: see GmmFeed */
+  gboolean pixels;
+  gboolean numbered;
+  GStrv second_variant; /* for the second element of a chain; not copied */
 } GmmElementSpec;
 
 const char *gmm_element_for_task(GmmTask task);
 
-/* The row fails unless the element's `stats` name the race's back end. */
+/* Gives the element a matrix of float32, without a copy. */
+void gmm_set_matrix_sample(GstElement *element, GmmArray *matrix);
+
+/* Its state is a GmmRig. The row fails unless the element's `stats` name the race's back end. */
 GmmContender *gmm_race_add_element(GmmRace *race, const GmmElementSpec *spec);

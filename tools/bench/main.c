@@ -13,8 +13,9 @@
 enum { EXIT_ALL_RIGHT, EXIT_FAULT, EXIT_USAGE };
 
 static const GmmSuite *const suites[] = {
-    &gmm_latency_suite, &gmm_batch_suite,  &gmm_out_of_core_suite, &gmm_solve_suite,
-    &gmm_audio_suite,   &gmm_memory_suite, &gmm_ao_suite,
+    &gmm_latency_suite, &gmm_batch_suite, &gmm_out_of_core_suite,
+    &gmm_solve_suite,   &gmm_audio_suite, &gmm_memory_suite,
+    &gmm_ao_suite,      &gmm_chain_suite, &gmm_swap_suite,
 };
 
 static gboolean is_chosen(const GmmOptions *options, const GmmSuite *suite) {
@@ -61,6 +62,8 @@ static gboolean check_options(const GmmOptions *options, GError **error) {
       return FALSE;
   if (gmm_find_property(options->properties, "backend"))
     return gmm_fail(error, GMM_ERROR_SETTINGS, "choose the back end with --backend, not --set");
+  if (options->pixels && !is_chosen(options, &gmm_latency_suite))
+    return gmm_fail(error, GMM_ERROR_SETTINGS, "--pixels adds rows to the latency suite only");
   for (gsize i = 0; i < G_N_ELEMENTS(suites); i++)
     if (is_chosen(options, suites[i]) && ((suites[i]->check && !suites[i]->check(options, error)) ||
                                           !check_properties(suites[i], options->properties, error)))
@@ -105,6 +108,8 @@ static void run_size(const GmmBench *bench, const GmmSuite *suite, GmmSize size)
     gmm_report_absence(bench->report, "all rows", GMM_ROW_FAILED, error->message);
     return;
   }
+  if (bench->options->pixels && suite == &gmm_latency_suite)
+    gmm_problem_use_pixels(problem);
   for (const char *const *backend = bench->backends; *backend; backend++)
     run_race(bench, suite, problem, *backend);
 }

@@ -15,10 +15,12 @@ bench_sources = files(
   'suites/ao.c',
   'suites/audio.c',
   'suites/batch.c',
+  'suites/chain.c',
   'suites/latency.c',
   'suites/memory.c',
   'suites/out-of-core.c',
   'suites/solve.c',
+  'suites/swap.c',
 )
 bench_args = [
   '-DGMM_PLUGIN_DIR="@0@"'.format(get_option('prefix') / get_option('libdir') / 'gstreamer-1.0'),

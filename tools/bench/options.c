@@ -21,6 +21,9 @@ static const char description[] =
     "  audio        buffers of 1024 instants on the CPU, against audiomixmatrix\n"
     "  memory       host memory while playing from a small and from a large matrix file\n"
     "  ao           aocalibrate on N pixels, aointegrator and aomirror on M values\n"
+    "  chain        N inputs to about M/2 modes to M outputs, with two, one and no resident "
+    "elements\n"
+    "  swap         with and without a new matrix every second, resident and not\n"
     "\n"
     "The CUDA baselines run on device 0; choose it with CUDA_VISIBLE_DEVICES.\n"
     "The exit status is 1 if a row failed or gave a wrong result, and 2 for a bad option.\n"
@@ -106,6 +109,8 @@ gboolean gmm_options_parse(GmmOptions *options, char **argv, GError **error) {
        "One more latency row with these properties; may be repeated", "\"NAME=VALUE ...\""},
       {"no-baselines", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &options->baselines,
        "Time only the element in the latency suite", NULL},
+      {"pixels", 0, 0, G_OPTION_ARG_NONE, &options->pixels,
+       "Time the latency suite's elements on GRAY16 frames as well as on float32", NULL},
       {"json", 0, 0, G_OPTION_ARG_FILENAME, &options->json_path,
        "Write JSON as well; - prints it instead of the table", "FILE"},
       {"memory-probe", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->memory_probe, NULL,

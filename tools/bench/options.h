@@ -12,6 +12,7 @@ typedef struct {
   double rate;
   char *json_path;
   gboolean baselines;
+  gboolean pixels;
   GStrv properties;    /* NAME=VALUE, for all our elements */
   GPtrArray *variants; /* of such lists */
   char *memory_probe;  /* in a child of the memory suite, the file to play from */

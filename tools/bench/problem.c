@@ -187,10 +187,51 @@ GmmProblem *gmm_problem_new(GmmTask task, GmmArray *matrix, gsize step_frames, G
   return NULL;
 }
 
+GmmProblem *gmm_problem_new_chain(GmmArray *first, GmmArray *second, GError **error) {
+  g_autoptr(GmmProblem) problem = gmm_problem_new(GMM_TASK_PRODUCT, first, 1, error);
+  if (!problem)
+    return NULL;
+  gsize outputs = second->shape.axes[0];
+  gsize modes = problem->size.outputs;
+  GmmArray *results = gmm_array_new(GMM_FLOAT64, &(GmmShape){2, {DISTINCT_FRAMES, outputs}}, error);
+  if (!results)
+    return NULL;
+  const float *values = second->data;
+  double *y = results->data;
+  for (gsize frame = 0; frame < DISTINCT_FRAMES; frame++, y += outputs)
+    for (gsize row = 0; row < outputs; row++)
+      for (gsize mode = 0; mode < modes; mode++)
+        y[row] += values[row * modes + mode] * reference(problem, frame)[mode];
+  gmm_array_unref(problem->references);
+  problem->references = results;
+  problem->second = gmm_array_ref(second);
+  problem->size.outputs = outputs;
+  return g_steal_pointer(&problem);
+}
+
+GmmProblem *gmm_problem_new_rival(const GmmProblem *problem, GError **error) {
+  g_autoptr(GmmArray) matrix = gmm_array_new(GMM_FLOAT32, &problem->matrix->shape, error);
+  if (!matrix)
+    return NULL;
+  float *values = matrix->data;
+  for (gsize row = problem->size.outputs; row-- > 0;)
+    for (gsize column = 0; column < problem->size.inputs; column++)
+      *values++ = -matrix_row(problem, row)[column];
+  return gmm_problem_new(GMM_TASK_PRODUCT, matrix, problem->step_frames, error);
+}
+
+void gmm_problem_use_pixels(GmmProblem *problem) {
+  float *values = problem->frames->data;
+  for (gsize i = 0; i < gmm_shape_count(&problem->frames->shape); i++)
+    values[i] = roundf((values[i] + 1) / 2 * G_MAXUINT16);
+  run_in_parallel(multiply_row, problem->size.outputs, problem);
+}
+
 void gmm_problem_free(GmmProblem *problem) {
   if (problem->on_device)
     problem->free_on_device(problem->on_device);
   g_clear_pointer(&problem->matrix, gmm_array_unref);
+  g_clear_pointer(&problem->second, gmm_array_unref);
   g_clear_pointer(&problem->frames, gmm_array_unref);
   g_clear_pointer(&problem->references, gmm_array_unref);
   g_free(problem);

@@ -17,6 +17,7 @@ typedef struct {
   gsize step_frames;
   gsize n_starts;
   GmmArray *matrix; /* float32, row-major; for a solve, lower triangular */
+  GmmArray *second; /* of a chain: multiplies what `matrix` gives */
   GmmArray *frames; /* float32 */
   GmmArray *references;
 
@@ -33,6 +34,17 @@ GmmArray *gmm_random_matrix(GmmTask task, GmmSize size, GError **error);
 GmmArray *gmm_matrix_from_file(const char *location, GError **error);
 
 GmmProblem *gmm_problem_new(GmmTask task, GmmArray *matrix, gsize step_frames, GError **error);
+
+/* Single frames through one matrix and then another. */
+GmmProblem *gmm_problem_new_chain(GmmArray *first, GmmArray *second, GError **error);
+
+/* The same frames for a product with another matrix: the problem's, with its rows in reverse order
+ * and their signs changed. */
+GmmProblem *gmm_problem_new_rival(const GmmProblem *problem, GError **error);
+
+/* Turns the frames of a product into whole numbers from 0 to 65535. */
+void gmm_problem_use_pixels(GmmProblem *problem);
+
 void gmm_problem_free(GmmProblem *problem);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmProblem, gmm_problem_free)

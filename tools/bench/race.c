@@ -3,7 +3,6 @@
 #include "tools/bench/clock.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MIN_ROUNDS 5
@@ -14,8 +13,6 @@
 #define WARM_UP_NS 25000000
 #define IDLE_WINDOW_US 20000
 #define MAX_IDLE_WINDOWS 50
-#define TOLERANCE 1e-5
-#define HALF_TOLERANCE 1e-3
 
 /* A contender's progress. */
 typedef struct {
@@ -184,38 +181,22 @@ static void run_rounds(Track *track, Lane *lanes, guint count, gboolean resident
     close_lane(lane);
 }
 
-static int compare_times(const void *a, const void *b) {
-  gint64 difference = *(const gint64 *)a - *(const gint64 *)b;
-  return (difference > 0) - (difference < 0);
-}
-
-/* By nearest rank, in µs. */
-static double percentile(const Lane *lane, gsize per_mille) {
-  gsize rank = (lane->timed * per_mille + 999) / 1000;
-  return (double)lane->times[rank - 1] / 1000;
-}
-
 static void fill_row(Lane *lane) {
   GmmRow *row = &lane->contender->row;
-  qsort(lane->times, lane->timed, sizeof *lane->times, compare_times);
-  row->figures[GMM_FIGURE_SAMPLES] = (double)lane->timed;
-  row->figures[GMM_FIGURE_P50] = percentile(lane, 500);
-  row->figures[GMM_FIGURE_P99] = percentile(lane, 990);
-  row->figures[GMM_FIGURE_P999] = percentile(lane, 999);
-  row->figures[GMM_FIGURE_MAX] = percentile(lane, 1000);
+  gmm_row_set_times(row, lane->times, lane->timed);
   if (lane->contender->gives_no_result)
     return;
-  double tolerance = lane->contender->mode.half ? HALF_TOLERANCE : TOLERANCE;
-  row->figures[GMM_FIGURE_ERROR] = lane->error;
-  row->figures[GMM_FIGURE_TOLERANCE] = tolerance;
   row->figures[GMM_FIGURE_RESIDUAL] = lane->residual;
-  if (lane->error > tolerance)
-    gmm_row_conclude(row, GMM_ROW_WRONG, "the error is above %.0e", tolerance);
+  gmm_row_set_error(row, lane->error, lane->contender->mode.half);
+}
+
+gint64 gmm_race_period(const GmmRace *race) {
+  return race->options->rate > 0 ? (gint64)(1e9 / race->options->rate) : 0;
 }
 
 void gmm_race_run(GmmRace *race) {
   Track track = {.problem = race->problem,
-                 .period = race->options->rate > 0 ? (gint64)(1e9 / race->options->rate) : 0,
+                 .period = gmm_race_period(race),
                  .step_values = race->problem->step_frames * race->problem->size.outputs};
   gsize most = MIN(MAX_ROUND_STEPS, MAX_ROUND_BYTES / sizeof(float) / track.step_values + 1);
   gsize rounds = MAX(MIN(MIN_ROUNDS, race->steps), (race->steps + most - 1) / most);

@@ -26,6 +26,9 @@ GmmContender *gmm_race_add(GmmRace *race, const char *name, const GmmContenderOp
 /* A row for the caller to fill in. */
 GmmRow *gmm_race_add_row(GmmRace *race, const char *name);
 
+/* In ns; 0 where steps come back to back. */
+gint64 gmm_race_period(const GmmRace *race);
+
 /* Fills in the contenders' rows. One that fails says so there, and the others go on. */
 void gmm_race_run(GmmRace *race);
 

@@ -35,6 +35,8 @@ static const struct {
     [GMM_FIGURE_THREADS] = {"threads", "threads", "%.0f", 1},
     [GMM_FIGURE_STREAMED_BYTES] = {"streamed_bytes", "streamed MB", "%.1f", 1e6},
     [GMM_FIGURE_HOST_BYTES] = {"host_bytes", "host MB", "%.1f", 1e6},
+    [GMM_FIGURE_SWAPS] = {"swaps", "swaps", "%.0f", 1},
+    [GMM_FIGURE_MISSES] = {"misses", "misses", "%.0f", 1},
     [GMM_FIGURE_GROWTH] = {"growth", "growth", "%.3f", 1},
 };
 
@@ -94,6 +96,19 @@ static void append_number(GString *json, const char *key, double value) {
                   isinf(value) ? "null" : g_ascii_formatd(digits, sizeof digits, "%.12g", value));
 }
 
+static void append_quantiles(GString *json, const GmmRow *row) {
+  if (isnan(row->figures[GMM_FIGURE_SAMPLES]))
+    return;
+  append_key(json, "quantiles");
+  for (guint i = 0; i < GMM_N_QUANTILES; i++) {
+    g_string_append(json, i > 0 ? ", {" : "[{");
+    append_number(json, "share", gmm_quantile_share(i));
+    append_number(json, "us", row->quantiles[i]);
+    g_string_append_c(json, '}');
+  }
+  g_string_append_c(json, ']');
+}
+
 static void write_json_row(GmmReport *report, const GmmRow *row) {
   const GmmSection *section = &report->section;
   g_autoptr(GString) json = g_string_new(report->rows > 0 ? ",\n{" : "\n{");
@@ -109,6 +124,7 @@ static void write_json_row(GmmReport *report, const GmmRow *row) {
   append_text(json, "note", row->note);
   for (guint i = 0; i < GMM_N_FIGURES; i++)
     append_number(json, figures[i].key, row->figures[i]);
+  append_quantiles(json, row);
   g_string_append(json, ", \"targets\": [");
   for (guint i = 0; i < row->n_targets; i++) {
     const GmmTarget *target = &row->targets[i];

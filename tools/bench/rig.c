@@ -13,12 +13,14 @@
 #define POLL_NS 50000
 
 struct GmmRig {
-  GstElement *element;
+  GstElement *element, *second;
   GstBus *bus;
   GstPad *source, *sink;
   GstBufferPool *pool;
   const GmmProblem *problem;
   guint slices, burst;
+  gboolean numbered;
+  guint64 steps;
 
   GPtrArray *inputs;
   gsize step_inputs;
@@ -81,15 +83,31 @@ static GstCaps *audio_caps(gsize channels) {
                              GST_TYPE_BITMASK, (guint64)0, NULL);
 }
 
+static GstCaps *pixel_caps(gsize width) {
+  return gst_caps_new_simple("video/x-raw", "format", G_TYPE_STRING, "GRAY16_LE", "width",
+                             G_TYPE_INT, (int)width, "height", G_TYPE_INT, 1, "framerate",
+                             GST_TYPE_FRACTION, 0, 1, NULL);
+}
+
+static gboolean start_second(GmmRig *rig) {
+  g_autoptr(GstPad) output = gst_element_get_static_pad(rig->element, "src");
+  g_autoptr(GstPad) input = gst_element_get_static_pad(rig->second, "sink");
+  gst_element_set_bus(rig->second, rig->bus);
+  return gst_pad_link(output, input) == GST_PAD_LINK_OK &&
+         gst_element_set_state(rig->second, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE;
+}
+
 static gboolean start(GmmRig *rig, GstCaps *caps, GError **error) {
   g_autoptr(GstPad) input = gst_element_get_static_pad(rig->element, "sink");
-  g_autoptr(GstPad) output = gst_element_get_static_pad(rig->element, "src");
+  g_autoptr(GstPad) output =
+      gst_element_get_static_pad(rig->second ? rig->second : rig->element, "src");
   gst_pad_set_element_private(rig->sink, rig);
   gst_pad_set_chain_function(rig->sink, receive_buffer);
   gst_pad_set_event_function(rig->sink, receive_event);
   gst_element_set_bus(rig->element, rig->bus);
   if (gst_pad_link(rig->source, input) != GST_PAD_LINK_OK ||
       gst_pad_link(output, rig->sink) != GST_PAD_LINK_OK || !gst_pad_set_active(rig->sink, TRUE) ||
+      (rig->second && !start_second(rig)) ||
       gst_element_set_state(rig->element, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE ||
       !gst_pad_set_active(rig->source, TRUE))
     return fail(rig, "the element did not start", error);
@@ -117,7 +135,7 @@ static gboolean take_offered_pool(GmmRig *rig, GstCaps *caps, gsize bytes, GErro
   return TRUE;
 }
 
-static gboolean add_input(GmmRig *rig, const GmmFeed *feed, const float *values, gsize bytes,
+static gboolean add_input(GmmRig *rig, const GmmFeed *feed, const void *values, gsize bytes,
                           GError **error) {
   GstBuffer *buffer = NULL;
   GstBufferPoolAcquireParams at_once = {.flags = GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT};
@@ -134,6 +152,14 @@ static gboolean add_input(GmmRig *rig, const GmmFeed *feed, const float *values,
   gboolean as_promised = !feed->is_pinned || feed->is_pinned(map.data);
   gst_buffer_unmap(buffer, &map);
   return as_promised || fail(rig, "the element's pool is not of pinned memory", error);
+}
+
+static gboolean add_pixels(GmmRig *rig, const GmmFeed *feed, const float *values, gsize count,
+                           gsize bytes, GError **error) {
+  g_autofree guint16 *pixels = g_malloc0(bytes);
+  for (gsize i = 0; i < count; i++)
+    pixels[i] = GUINT16_TO_LE((guint16)values[i]);
+  return add_input(rig, feed, pixels, bytes, error);
 }
 
 static void unref_buffer(gpointer buffer) {
@@ -154,27 +180,34 @@ GmmRig *gmm_rig_new(GstElement *element, const GmmProblem *problem, const GmmFee
   gsize step_outputs = problem->step_frames / buffer_frames;
   g_autoptr(GmmRig) rig = g_new(GmmRig, 1);
   *rig = (GmmRig){.element = gst_object_ref(element),
+                  .second = feed->second ? gst_object_ref(feed->second) : NULL,
                   .bus = gst_bus_new(),
                   .source = gst_object_ref_sink(gst_pad_new("frames", GST_PAD_SRC)),
                   .sink = gst_object_ref_sink(gst_pad_new("results", GST_PAD_SINK)),
                   .problem = problem,
                   .slices = slices,
                   .burst = burst,
+                  .numbered = feed->numbered,
                   .inputs = g_ptr_array_new_with_free_func(unref_buffer),
                   .step_inputs = step_outputs * slices,
                   .outputs = g_new0(GstBuffer *, step_outputs * burst),
                   .step_outputs = step_outputs,
                   .due = step_outputs * burst};
 
-  gsize bytes = buffer_frames * width * sizeof(float);
-  g_autoptr(GstCaps) caps =
-      feed->audio ? audio_caps(width) : gmm_float_tensor_caps(buffer_frames, width);
+  gsize bytes = feed->pixels ? GST_ROUND_UP_4(width * sizeof(guint16))
+                             : buffer_frames * width * sizeof(float);
+  g_autoptr(GstCaps) caps = feed->pixels  ? pixel_caps(width)
+                            : feed->audio ? audio_caps(width)
+                                          : gmm_float_tensor_caps(buffer_frames, width);
   if (!start(rig, caps, error) || (feed->is_pinned && !take_offered_pool(rig, caps, bytes, error)))
     return NULL;
   /* Each buffer begins one frame, or one slice, after the one before. */
-  for (gsize i = 0; i < (problem->n_starts - 1) * slices + rig->step_inputs; i++)
-    if (!add_input(rig, feed, gmm_problem_frame(problem, 0) + i * width, bytes, error))
+  for (gsize i = 0; i < (problem->n_starts - 1) * slices + rig->step_inputs; i++) {
+    const float *values = gmm_problem_frame(problem, 0) + i * width;
+    if (feed->pixels ? !add_pixels(rig, feed, values, width, bytes, error)
+                     : !add_input(rig, feed, values, bytes, error))
       return NULL;
+  }
   return g_steal_pointer(&rig);
 }
 
@@ -187,6 +220,8 @@ static void drop_outputs(GmmRig *rig) {
 void gmm_rig_free(GmmRig *rig) {
   gst_pad_set_active(rig->source, FALSE);
   gst_element_set_state(rig->element, GST_STATE_NULL);
+  if (rig->second)
+    gst_element_set_state(rig->second, GST_STATE_NULL);
   gst_pad_set_active(rig->sink, FALSE);
   drop_outputs(rig);
   g_free(rig->outputs);
@@ -196,14 +231,15 @@ void gmm_rig_free(GmmRig *rig) {
   gst_clear_object(&rig->pool);
   gst_bus_set_flushing(rig->bus, TRUE);
   gst_object_unref(rig->element);
+  gst_clear_object(&rig->second);
   gst_object_unref(rig->bus);
   gst_object_unref(rig->source);
   gst_object_unref(rig->sink);
   g_free(rig);
 }
 
-GstElement *gmm_rig_element(const GmmRig *rig) {
-  return rig->element;
+GstElement *gmm_rig_element(const GmmRig *rig, guint index) {
+  return index == 0 ? rig->element : rig->second;
 }
 
 static gboolean push_inputs(GmmRig *rig, gsize start, GmmStep *step, GError **error) {
@@ -215,6 +251,8 @@ static gboolean push_inputs(GmmRig *rig, gsize start, GmmStep *step, GError **er
       step->begin = origin + step->period * (gint64)i / (gint64)rig->step_inputs;
       gmm_spin_until(step->begin);
     }
+    if (rig->numbered)
+      GST_BUFFER_OFFSET(inputs[i]) = rig->steps;
     GstFlowReturn flow = gst_pad_push(rig->source, gst_buffer_ref(inputs[i]));
     if (flow != GST_FLOW_OK)
       return fail(rig, gst_flow_get_name(flow), error);
@@ -271,6 +309,7 @@ gboolean gmm_rig_step(GmmContender *contender, GmmStep *step, GError **error) {
                                gmm_problem_error(rig->problem, start_of(rig, step, turn), step->y));
   }
   drop_outputs(rig);
+  rig->steps++;
   return TRUE;
 }
 

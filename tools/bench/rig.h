@@ -16,6 +16,9 @@ typedef struct {
   guint burst;
   /* Where set, buffers come from the pool that the element offers, and must pass this test. */
   gboolean (*is_pinned)(const void *memory);
+  gboolean pixels;    /* as GRAY16, which must be able to hold the values */
+  gboolean numbered;  /* a buffer's offset counts the steps before its own */
+  GstElement *second; /* takes the element's output, and gives the result; may be NULL */
 } GmmFeed;
 
 /* Starts the element and makes every buffer that it will be sent. */
@@ -25,7 +28,8 @@ void gmm_rig_free(GmmRig *rig);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmRig, gmm_rig_free)
 
-GstElement *gmm_rig_element(const GmmRig *rig);
+/* The first (0) or the second (1); NULL if there is no such element. */
+GstElement *gmm_rig_element(const GmmRig *rig, guint index);
 
 /* For a contender whose state is a rig. A step is timed from the first buffer in (of slices, the
  * last) to the last buffer out. */

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #define GMM_MAX_TARGETS 5
+#define GMM_N_QUANTILES 61
 
 typedef enum {
   GMM_ROW_OK,
@@ -24,6 +25,8 @@ typedef enum {
   GMM_FIGURE_THREADS,
   GMM_FIGURE_STREAMED_BYTES,
   GMM_FIGURE_HOST_BYTES,
+  GMM_FIGURE_SWAPS,
+  GMM_FIGURE_MISSES, /* steps that took longer than the period */
   GMM_FIGURE_GROWTH,
 } GmmFigure;
 
@@ -40,7 +43,8 @@ typedef struct {
   char *runner; /* as the element's `stats` name it */
   char *note;
   GmmRowStatus status;
-  double figures[GMM_N_FIGURES]; /* NaN where not measured */
+  double figures[GMM_N_FIGURES];     /* NaN where not measured */
+  double quantiles[GMM_N_QUANTILES]; /* in µs, where there are samples */
   GmmTarget targets[GMM_MAX_TARGETS];
   guint n_targets;
 } GmmRow;
@@ -52,6 +56,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GmmRow, gmm_row_clear)
 
 void gmm_row_conclude(GmmRow *row, GmmRowStatus status, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* The share of the steps that are no slower than quantile `index`: from 0 to 0.9999. */
+double gmm_quantile_share(guint index);
+
+/* Sorts the times, which are in ns, and takes the row's percentiles and quantiles from them. */
+void gmm_row_set_times(GmmRow *row, gint64 *times, gsize count);
+
+/* The row is wrong if the error is too large for a matrix in half, or else single, precision. */
+void gmm_row_set_error(GmmRow *row, double error, gboolean half);
 
 /* NaN for a row that is NULL or not in order, which cannot serve as a baseline. */
 double gmm_row_figure(const GmmRow *row, GmmFigure figure);

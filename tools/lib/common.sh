@@ -13,12 +13,12 @@ build_packages=(
   gcc libc6-dev meson ninja-build pkg-config
   libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
   gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good
-  libopenblas-dev libcfitsio-dev libmatio-dev libzip-dev zlib1g-dev
+  libopenblas-dev libcfitsio-dev libhdf5-dev libzip-dev zlib1g-dev
 )
 demo_packages=(python3-numpy)
 test_packages=(python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales)
 # Too large to install unasked; the tests that use them skip, except in CI.
-optional_test_packages=(octave locales-all)
+optional_test_packages=(octave locales-all python3-matplotlib)
 pack_packages=(patchelf)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 

@@ -86,17 +86,24 @@ static void set_targets(const GmmRace *race, GmmContender *element, double *yard
   }
 }
 
+static void add_variant(GmmRace *race, GStrv variant) {
+  gmm_race_add_element(race, &(GmmElementSpec){.variant = variant});
+  if (race->options->pixels)
+    gmm_race_add_element(race,
+                         &(GmmElementSpec){.label = "GRAY16", .variant = variant, .pixels = TRUE});
+}
+
 /* Gives the place of the first; they are the last in the race. */
 static guint add_elements(GmmRace *race) {
-  gmm_race_add_element(race, &(GmmElementSpec){0});
-  guint first = race->contenders->len - 1;
+  guint first = race->contenders ? race->contenders->len : 0;
+  add_variant(race, NULL);
   if (race->cuda)
     gmm_race_add_element(race, &(GmmElementSpec){.label = "frames in its pool", .pinned = TRUE});
   for (guint i = 0; i < race->options->variants->len; i++) {
     GStrv variant = g_ptr_array_index(race->options->variants, i);
     const char *backend = gmm_find_property(variant, "backend");
     if (!backend || g_str_equal(backend, race->backend))
-      gmm_race_add_element(race, &(GmmElementSpec){.variant = variant});
+      add_variant(race, variant);
   }
   return first;
 }

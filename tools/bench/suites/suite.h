@@ -33,7 +33,7 @@ typedef struct {
 } GmmSuite;
 
 extern const GmmSuite gmm_latency_suite, gmm_batch_suite, gmm_out_of_core_suite, gmm_solve_suite,
-    gmm_audio_suite, gmm_memory_suite, gmm_ao_suite;
+    gmm_audio_suite, gmm_memory_suite, gmm_ao_suite, gmm_chain_suite, gmm_swap_suite;
 
 /* The memory suite's child process. */
 gboolean gmm_memory_probe(const GmmOptions *options, GError **error);
