@@ -18,13 +18,11 @@ static constexpr unsigned LANE_WORDS = TILE_WORDS / WARP;
 /* A worker outlives its lifetime by this much only if its porter never ran. */
 static constexpr guint64 GRACE_NS = 5'000'000'000;
 
-static __device__ inline guint64 cache_policy(bool stays, int x) {
+static __device__ inline guint64 cache_policy(bool stays) {
   guint64 policy = 0;
 #if __CUDA_ARCH__ >= 800
-  if (stays && x)
+  if (stays)
     asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
-  else if (stays)
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
   else
     asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
 #endif
@@ -161,7 +159,7 @@ template <typename Stored> class Worker {
     if (!loader.finished()) {
       unsigned words;
       const uint4 *tile = loader.take(seat, row_words, words);
-      guint64 policy = cache_policy(next_stays_cached(), launch.xpolicy);
+      guint64 policy = cache_policy(next_stays_cached());
 #pragma unroll
       for (unsigned i = 0; i < LANE_WORDS; i++) {
         if (i * WARP + lane() < words)

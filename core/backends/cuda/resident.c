@@ -4,12 +4,10 @@
 #include "core/backends/cuda/seating.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The device is told each time that this much more of the frame has been written. */
-#define RING_BYTES xring
-static gsize xring;
+#define RING_BYTES ((gsize)8 << 10)
 
 /* What a part's two slots share. */
 struct CudaSeat {
@@ -77,7 +75,6 @@ static void point_at_slots(CudaPart *part, const CudaSlot *present, const CudaSl
 
 static gboolean prepare(CudaSlot *slot, GError **error) {
   CudaPart *part = slot->part;
-  xring = getenv("XRING") ? (gsize)atoi(getenv("XRING")) : 8192;
   if (!part->seat) {
     part->seat = g_new0(CudaSeat, 1);
     part->seat->booking.seat.matrix = *(const CudaRows *)slot->stored;

@@ -65,7 +65,6 @@ typedef struct {
   guint32 life;     /* counts launches, from 1 */
   guint32 lifetime; /* in ns, after which the kernel ends unasked */
   guint32 depth;    /* tiles that each warp holds in shared memory */
-  int xpolicy;
   guint32 n_seats;
   ResidentSeat seats[RESIDENT_MAX_SEATS];
 } ResidentLaunch;

@@ -1,13 +1,12 @@
 #include "core/backends/cuda/seating.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* Fewer tiles than this do not pay for the mailbox line of one more segment. */
-#define SEGMENT_TILES (getenv("XTILES") ? atoi(getenv("XTILES")) : 2 * RESIDENT_WARPS)
+#define SEGMENT_TILES (2 * (guint64)RESIDENT_WARPS)
 
-/* How much of the L2 cache can be filled ahead. Its halves each keep a copy of what both read. */
-#define USABLE_CACHE (getenv("XCACHE") ? atof(getenv("XCACHE")) : 0.5)
+/* How much of the L2 cache can hold the matrix. Its halves each keep a copy of what both read. */
+#define USABLE_CACHE 0.5
 
 static guint divide_up(guint64 dividend, guint64 divisor) {
   return (guint)((dividend + divisor - 1) / divisor);
@@ -63,7 +62,6 @@ void gmm_cuda_arrange_seats(ResidentLaunch *launch, guint blocks, gsize cache_by
     streamed += fmax(0, bytes_of(seat) - (double)seat->workers * launch->depth * RESIDENT_WARPS *
                                              RESIDENT_TILE_BYTES);
   }
-  launch->xpolicy = getenv("XLAST") != NULL;
   double share = fmin(1, USABLE_CACHE * (double)cache_bytes / fmax(streamed, 1));
   for (guint i = 0; i < launch->n_seats; i++)
     launch->seats[i].cached_share = (guint8)(share * RESIDENT_WHOLE_SHARE);
