@@ -39,6 +39,12 @@ core_sources = files(
   'textfile.c',
   'type.c',
   'values.c',
+  'view/canvas.c',
+  'view/colormap.c',
+  'view/draw.c',
+  'view/lettering.c',
+  'view/reduce.c',
+  'view/scale.c',
   'workspace.c',
 )
 

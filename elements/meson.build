@@ -24,6 +24,7 @@ element_sources = files(
   'matrixswap.c',
   'matrixsink.c',
   'matrixsrc.c',
+  'matrixview.c',
   'outputpool.c',
   'pinnedpool.c',
   'reloader.c',

@@ -7,6 +7,7 @@
 #include "elements/matrixprint.h"
 #include "elements/matrixsink.h"
 #include "elements/matrixsrc.h"
+#include "elements/matrixview.h"
 
 #define PACKAGE "gst-gpumatmul"
 
@@ -22,6 +23,7 @@ static gboolean plugin_init(GstPlugin *plugin) {
   ok &= GST_ELEMENT_REGISTER(matrixprint, plugin);
   ok &= GST_ELEMENT_REGISTER(matrixsink, plugin);
   ok &= GST_ELEMENT_REGISTER(matrixsrc, plugin);
+  ok &= GST_ELEMENT_REGISTER(matrixview, plugin);
   return ok;
 }
 
