@@ -19,6 +19,7 @@ subdir('files')
 subdir('elements')
 subdir('ao')
 subdir('interposer')
+subdir('tsan')
 
 foreach name, program : test_programs
   test(name, program, args: '--tap', protocol: 'tap', env: test_env, depends: plugin, timeout: 600)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import interposed
 import processes
+import races
 import suites
 from suites import ROOT, Jobs, Program, Tally
 
@@ -53,6 +54,8 @@ def prepare_environment(build: Path, scratch: Path) -> dict[str, str]:
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
             "G_SLICE": "always-malloc",
         }
+    if tsan := re.search(r"libtsan\S* => (.+) \(", needed):
+        scanner = {"LD_PRELOAD": tsan[1], "TSAN_OPTIONS": "report_bugs=0"}
     processes.execute(["gst-inspect-1.0", "gpumatmul"], env | scanner, 120, ROOT)
     return env
 
@@ -101,6 +104,8 @@ def run_chosen(arguments: argparse.Namespace, build: Path, env: dict[str, str]) 
         return not arguments.names or any(word in name for word in arguments.names)
 
     programs = [p for p in find_programs(build, env, arguments.timeout) if wanted(p.name)]
+    if arguments.tsan:
+        return run_jobs(races.jobs(programs, build), arguments.jobs)
     if arguments.sanitizer:
         return run_jobs(sanitizer_jobs(programs), ALONE)
     if arguments.interposer:
@@ -153,6 +158,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=min(4, os.cpu_count() or 1), metavar="N")
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for each program")
     mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--tsan", action="store_true", help="the build is for ThreadSanitizer")
     mode.add_argument("--sanitizer", action="store_true", help="under compute-sanitizer")
     mode.add_argument("--interposer", action="store_true", help="with one GPU shown as several")
     arguments = parser.parse_intermixed_args()
