@@ -156,10 +156,12 @@ static gboolean add_input(GmmRig *rig, const GmmFeed *feed, const void *values, 
 
 static gboolean add_pixels(GmmRig *rig, const GmmFeed *feed, const float *values, gsize count,
                            gsize bytes, GError **error) {
-  g_autofree guint16 *pixels = g_malloc0(bytes);
+  guint16 *pixels = g_malloc0(bytes);
   for (gsize i = 0; i < count; i++)
     pixels[i] = GUINT16_TO_LE((guint16)values[i]);
-  return add_input(rig, feed, pixels, bytes, error);
+  gboolean added = add_input(rig, feed, pixels, bytes, error);
+  g_free(pixels);
+  return added;
 }
 
 static void unref_buffer(gpointer buffer) {
