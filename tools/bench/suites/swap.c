@@ -156,8 +156,8 @@ static GmmRow *add_stream(GmmRace *race, const GmmProblem *rival, GStrv variant,
                           gboolean swapping) {
   GmmElementSpec spec = {
       .label = swapping ? "swaps" : "no swaps", .variant = variant, .numbered = TRUE};
-  g_autofree float *y = g_new0(float, rival->size.outputs);
-  g_autofree gint64 *times = g_new0(gint64, race->steps);
+  float *y = g_new0(float, rival->size.outputs);
+  gint64 *times = g_new0(gint64, race->steps);
   g_autoptr(GArray) errors = g_array_new(FALSE, TRUE, sizeof(Errors));
   g_autoptr(GArray) swap_offsets = g_array_new(FALSE, FALSE, sizeof(guint64));
   Stream stream = {.element = gmm_race_add_element(race, &spec),
@@ -175,6 +175,8 @@ static GmmRow *add_stream(GmmRace *race, const GmmProblem *rival, GStrv variant,
   else
     gmm_row_conclude(&stream.element->row, GMM_ROW_FAILED, "%s", error ? error->message : "");
   g_free(stream.warning);
+  g_free(times);
+  g_free(y);
   return &stream.element->row;
 }
 
