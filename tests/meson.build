@@ -18,6 +18,7 @@ subdir('formats')
 subdir('files')
 subdir('elements')
 subdir('ao')
+subdir('view')
 subdir('interposer')
 subdir('tsan')
 

@@ -11,6 +11,7 @@
 #define BAR_GAP 12
 #define BAR_WIDTH 16
 #define LINE_HEIGHT 18
+#define TALL_SPAN 16   /* a column of values that spans more needs no smooth ends */
 #define MARKED_PITCH 4 /* values this far apart get a bar or a dot each */
 
 static const GmmColor paper = {24, 24, 27};
@@ -182,7 +183,10 @@ static void draw_trace(const Picture *self, const GmmCell *cells, GmmColor color
       draw_bar(self, column, level_of(self, box, 0), low.y, color);
       continue;
     }
-    gmm_canvas_line(self->canvas, low, high, (is_sparse(view) ? 4 : 1.2F) * unit, color);
+    if (low.y - high.y > TALL_SPAN * unit)
+      draw_bar(self, column, low.y, high.y, color);
+    else
+      gmm_canvas_line(self->canvas, low, high, (is_sparse(view) ? 4 : 1.2F) * unit, color);
     if (column == 0 || is_empty(&cells[column - 1]))
       continue;
     /* Joins the nearest ends of the two columns. */

@@ -109,18 +109,32 @@ static void read_run(const GmmView *view, const GmmValues *values, gsize first, 
     gmm_values_read(values, first, count, view->is_complex ? GMM_COMPLEX128 : GMM_FLOAT64, run);
 }
 
+/* Moves on by one column of values, without dividing. Gives 1 if that leaves the cell. */
+static gsize passes_cell(const GmmView *view, gsize *remainder) {
+  *remainder += (gsize)view->cell_columns;
+  if (*remainder < view->columns)
+    return 0;
+  *remainder -= view->columns;
+  return 1;
+}
+
 static void reduce_plot(GmmView *view, const GmmValues *values) {
   double run[2 * RUN];
   gsize parts = view->is_complex ? 2 : 1;
+  gsize column = 0;
+  gsize remainder = 0;
+  gsize trace = 0;
   for (gsize first = 0; first < values->count; first += RUN) {
     gsize count = MIN(values->count - first, RUN);
     read_run(view, values, first, count, run);
     for (gsize i = 0; i < count * parts; i++) {
-      gsize index = first * parts + i;
-      gsize column = index / view->rows * (gsize)view->cell_columns / view->columns;
       gboolean is_finite = note(view, run[i]);
-      GmmCell *row = gmm_view_row(view, is_finite ? index % view->rows : view->rows);
+      GmmCell *row = gmm_view_row(view, is_finite ? trace : view->rows);
       widen(&row[column].extremes, is_finite ? run[i] : 0);
+      if (++trace == view->rows) {
+        trace = 0;
+        column += passes_cell(view, &remainder);
+      }
     }
   }
 }
@@ -139,11 +153,7 @@ static void reduce_map_row(GmmView *view, const GmmValues *values, gsize first, 
       double value = view->is_complex ? hypot(run[2 * i], run[2 * i + 1]) : run[i];
       cell->sum += note(view, value) ? CLAMP(value, -GMM_SCALE_LIMIT, GMM_SCALE_LIMIT) : NAN;
       cell->count++;
-      remainder += (gsize)view->cell_columns;
-      if (remainder >= view->columns) {
-        remainder -= view->columns;
-        cell++;
-      }
+      cell += passes_cell(view, &remainder);
     }
   }
 }

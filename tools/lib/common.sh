@@ -16,7 +16,7 @@ build_packages=(
   libopenblas-dev libcfitsio-dev libhdf5-dev libzip-dev zlib1g-dev
 )
 demo_packages=(python3-numpy)
-test_packages=(python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales)
+test_packages=(python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales libaravis-0.8-0)
 # Too large to install unasked; the tests that use them skip, except in CI.
 optional_test_packages=(octave locales-all python3-matplotlib)
 pack_packages=(patchelf)

@@ -1,0 +1,9 @@
+#include "tests/support/check.h"
+#include "tests/view/suite.h"
+
+int main(int argc, char **argv) {
+  gmm_test_init(&argc, &argv);
+  add_scale_tests();
+  add_stream_tests();
+  return g_test_run();
+}

@@ -1,0 +1,220 @@
+/* matrixview in a stream: rates, negotiation, errors, and what it spares the loop. */
+#include "tests/support/rig.h"
+#include "tests/view/suite.h"
+
+#include <gst/video/video.h>
+
+#define VALUES "1 2 3 4"
+
+static GmmRig *start(const char *properties, gboolean is_live) {
+  GmmRig *rig = gmm_rig_new("matrixview %s", properties);
+  g_assert_true(gmm_rig_start(rig));
+  gst_harness_set_live(rig->harness, is_live);
+  gmm_rig_set_caps(rig, GMM_TEST_TENSORS ",types=float32,dimensions=(string)2:2,framerate=1000/1");
+  return rig;
+}
+
+static void push_at(GmmRig *rig, GstClockTime time) {
+  GstBuffer *buffer = gmm_test_buffer("float32", VALUES);
+  GST_BUFFER_PTS(buffer) = time;
+  gmm_rig_push(rig, buffer);
+}
+
+static void expect_pictures(GmmRig *rig, guint expected) {
+  guint count = gst_harness_buffers_received(rig->harness);
+  gmm_check(count == expected, "%u pictures instead of %u", count, expected);
+}
+
+static void max_rate_counts_stream_time(void) {
+  static const struct {
+    const char *properties;
+    gboolean is_live;
+    guint pictures;
+    const char *caps;
+  } cases[] = {{"", FALSE, 200, "video/x-raw,framerate=1000/1"},
+               {"", TRUE, 6, "video/x-raw,framerate=0/1"},
+               {"max-rate=0", TRUE, 200, "video/x-raw,framerate=1000/1"},
+               {"max-rate=1000", FALSE, 200, "video/x-raw,framerate=1000/1"},
+               {"max-rate=300", FALSE, 60, "video/x-raw,framerate=0/1"}};
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    gmm_test_context("case %zu", i);
+    g_autoptr(GmmRig) rig = start(cases[i].properties, cases[i].is_live);
+    gst_harness_set_drop_buffers(rig->harness, TRUE);
+    for (guint frame = 0; frame < 200; frame++)
+      push_at(rig, frame * GST_MSECOND);
+    expect_pictures(rig, cases[i].pictures);
+    gmm_rig_expect_caps(rig, cases[i].caps);
+  }
+}
+
+static void a_flush_or_a_step_back_is_drawn_at_once(void) {
+  g_autoptr(GmmRig) rig = start("max-rate=0.001", FALSE);
+  push_at(rig, 5 * GST_SECOND);
+  push_at(rig, 6 * GST_SECOND);
+  push_at(rig, 4 * GST_SECOND);
+  expect_pictures(rig, 2);
+  g_autoptr(GstBuffer) first = gmm_rig_pull(rig);
+  g_assert_cmpuint(GST_BUFFER_PTS(first), ==, 5 * GST_SECOND);
+  gmm_rig_flush(rig);
+  push_at(rig, 7 * GST_SECOND);
+  expect_pictures(rig, 3);
+}
+
+/* Reading a buffer of the wrong size would be an error. */
+static void skipped_buffers_are_not_read(void) {
+  g_autoptr(GmmRig) rig = start("max-rate=0.001", FALSE);
+  push_at(rig, GST_CLOCK_TIME_NONE);
+  gmm_rig_push(rig, gmm_test_buffer("float32", "1"));
+  expect_pictures(rig, 1);
+}
+
+static void a_short_buffer_is_one_error(void) {
+  g_autoptr(GmmRig) rig = start("", FALSE);
+  for (int i = 0; i < 2; i++)
+    g_assert_cmpint(gmm_rig_try_push(rig, gmm_test_buffer("float32", "1")), ==, GST_FLOW_ERROR);
+  gmm_rig_expect_error(rig, "4 bytes|promise 16");
+}
+
+static gboolean next_is_like(GmmRig *rig, GstBuffer *other) {
+  g_autoptr(GstBuffer) picture = gmm_rig_pull(rig);
+  GstMapInfo map;
+  g_assert_true(gst_buffer_map(picture, &map, GST_MAP_READ));
+  gboolean same = gst_buffer_memcmp(other, 0, map.data, map.size) == 0;
+  gst_buffer_unmap(picture, &map);
+  return same;
+}
+
+static void a_crossed_range_is_refused_or_ignored(void) {
+  g_autoptr(GmmRig) crossed = gmm_rig_new("matrixview min=2 max=1.5");
+  gmm_rig_expect_refusal(crossed, "min=2 is not below max=1.5");
+
+  g_autoptr(GmmRig) rig = start("min=0 max=8", FALSE);
+  push_at(rig, 0);
+  g_autoptr(GstBuffer) before = gmm_rig_pull(rig);
+  gmm_rig_set(rig, "min", "9");
+  for (int i = 0; i < 2; i++) {
+    push_at(rig, 0);
+    g_assert_true(next_is_like(rig, before));
+  }
+  gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "min=9|last range stays");
+  gmm_rig_set(rig, "min", "1");
+  push_at(rig, 0);
+  g_assert_false(next_is_like(rig, before));
+}
+
+static void a_gap_is_told_from_zeros_whatever_it_holds(void) {
+  g_autoptr(GmmRig) rig = start("", FALSE);
+  gmm_rig_push_gap(rig, "0 0 0 0");
+  g_autoptr(GstBuffer) gap = gmm_rig_pull(rig);
+  g_assert_false(GST_BUFFER_FLAG_IS_SET(gap, GST_BUFFER_FLAG_GAP));
+  gmm_rig_push_gap(rig, VALUES);
+  g_assert_true(next_is_like(rig, gap));
+  gmm_rig_push_values(rig, "0 0 0 0");
+  g_assert_false(next_is_like(rig, gap));
+}
+
+static void a_window_resizes_without_upstream_hearing(void) {
+  g_autoptr(GmmRig) rig = start("", FALSE);
+  push_at(rig, 0);
+  gmm_rig_expect_caps(rig, "video/x-raw,format=RGB,width=640,height=480");
+  guint heard = gst_harness_upstream_events_received(rig->harness);
+  gst_harness_set_sink_caps_str(rig->harness, "video/x-raw,width=801,height=300");
+  gst_harness_push_upstream_event(rig->harness, gst_event_new_reconfigure());
+  gst_harness_push_upstream_event(rig->harness,
+                                  gst_event_new_qos(GST_QOS_TYPE_UNDERFLOW, 2, GST_SECOND, 0));
+  push_at(rig, 0);
+  gmm_rig_expect_caps(rig, "video/x-raw,format=RGB,width=801,height=300");
+  g_assert_cmpuint(gst_harness_upstream_events_received(rig->harness), ==, heard);
+
+  gst_harness_set_sink_caps_str(rig->harness, "video/x-raw,format=I420");
+  gst_harness_push_upstream_event(rig->harness, gst_event_new_reconfigure());
+  g_assert_cmpint(gmm_rig_try_push(rig, gmm_test_buffer("float32", VALUES)), ==, GST_FLOW_ERROR);
+  gmm_rig_expect_error(rig, "no RGB video|videoconvert");
+}
+
+static void it_reads_video_meta_and_asks_for_no_buffers(void) {
+  g_autoptr(GmmRig) rig = start("", FALSE);
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(rig->harness->srcpad);
+  g_autoptr(GstQuery) query = gst_query_new_allocation(caps, TRUE);
+  g_assert_true(gst_pad_peer_query(rig->harness->srcpad, query));
+  g_assert_true(gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL));
+  g_assert_cmpuint(gst_query_get_n_allocation_pools(query), ==, 0);
+}
+
+static GstPadProbeReturn expect_freed(GstPad *pad, GstPadProbeInfo *info, gpointer freed) {
+  gmm_check(*(gboolean *)freed, "the input is held while the picture is shown");
+  return GST_PAD_PROBE_OK;
+}
+
+static void note_freed(gpointer freed, GstMiniObject *buffer) {
+  *(gboolean *)freed = TRUE;
+}
+
+static void the_input_is_freed_before_the_picture_leaves(void) {
+  g_autoptr(GmmRig) rig = start("", FALSE);
+  gboolean freed = FALSE;
+  GstBuffer *buffer = gmm_test_buffer("float32", VALUES);
+  gst_mini_object_weak_ref(GST_MINI_OBJECT(buffer), note_freed, &freed);
+  gst_pad_add_probe(rig->harness->sinkpad, GST_PAD_PROBE_TYPE_BUFFER, expect_freed, &freed, NULL);
+  gmm_rig_push(rig, buffer);
+  expect_pictures(rig, 1);
+}
+
+static GstPadProbeReturn note_block(GstPad *pad, GstPadProbeInfo *info, gpointer queue) {
+  g_async_queue_push(queue, pad);
+  return GST_PAD_PROBE_OK;
+}
+
+static void add_probe(GstElement *pipeline, const char *sink, GstPadProbeType type,
+                      GAsyncQueue *queue) {
+  g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(pipeline), sink);
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(element, "sink");
+  gst_pad_add_probe(pad, type | GST_PAD_PROBE_TYPE_BUFFER, note_block, queue, NULL);
+}
+
+/* The branch that the manual gives, with a display that never takes its first picture. */
+static void a_frozen_display_costs_the_loop_no_frame(void) {
+  enum { FRAMES = 300 };
+  for (int is_live = 0; is_live < 2; is_live++) {
+    g_autofree char *line = g_strdup_printf(
+        "videotestsrc is-live=%d num-buffers=%d "
+        "! video/x-raw,format=GRAY8,width=12,height=12,framerate=2000/1 ! aocalibrate "
+        "! tee name=t ! aomirror ! fakesink name=mirror sync=false "
+        "t. ! queue leaky=downstream max-size-buffers=1 ! matrixview max-rate=30 ! videoconvert "
+        "! bin.( async-handling=true fakesink name=display sync=false )",
+        is_live, FRAMES);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GstElement) pipeline = gst_object_ref_sink(gst_parse_launch(line, &error));
+    g_assert_no_error(error);
+    g_autoptr(GAsyncQueue) commands = g_async_queue_new();
+    g_autoptr(GAsyncQueue) pictures = g_async_queue_new();
+    add_probe(pipeline, "mirror", 0, commands);
+    add_probe(pipeline, "display", GST_PAD_PROBE_TYPE_BLOCK, pictures);
+    gst_element_set_state(pipeline, GST_STATE_PLAYING);
+    for (int frame = 0; frame < FRAMES; frame++)
+      g_async_queue_pop(commands);
+    g_async_queue_pop(pictures);
+    gst_element_set_state(pipeline, GST_STATE_NULL);
+    g_assert_cmpint(g_async_queue_length(commands) + g_async_queue_length(pictures), ==, 0);
+  }
+}
+
+void add_stream_tests(void) {
+  gmm_test_add("/view/max-rate-counts-stream-time", max_rate_counts_stream_time);
+  gmm_test_add("/view/a-flush-or-a-step-back-is-drawn-at-once",
+               a_flush_or_a_step_back_is_drawn_at_once);
+  gmm_test_add("/view/skipped-buffers-are-not-read", skipped_buffers_are_not_read);
+  gmm_test_add("/view/a-short-buffer-is-one-error", a_short_buffer_is_one_error);
+  gmm_test_add("/view/a-crossed-range-is-refused-or-ignored",
+               a_crossed_range_is_refused_or_ignored);
+  gmm_test_add("/view/a-gap-is-told-from-zeros-whatever-it-holds",
+               a_gap_is_told_from_zeros_whatever_it_holds);
+  gmm_test_add("/view/a-window-resizes-without-upstream-hearing",
+               a_window_resizes_without_upstream_hearing);
+  gmm_test_add("/view/it-reads-video-meta-and-asks-for-no-buffers",
+               it_reads_video_meta_and_asks_for_no_buffers);
+  gmm_test_add("/view/the-input-is-freed-before-the-picture-leaves",
+               the_input_is_freed_before_the_picture_leaves);
+  gmm_test_add("/view/a-frozen-display-costs-the-loop-no-frame",
+               a_frozen_display_costs_the_loop_no_frame);
+}

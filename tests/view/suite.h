@@ -1,0 +1,4 @@
+#pragma once
+
+void add_scale_tests(void);
+void add_stream_tests(void);
