@@ -1,6 +1,10 @@
 """gpumatmul between stock elements, and its errors as gst-launch shows them."""
 
+import os
 import re
+import select
+import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -68,3 +72,20 @@ def test_failure_is_one_error_of_ours(launch, line, phrases):
     assert result.returncode != 0
     assert len(errors) == 1, result.stderr
     assert all(phrase in errors[0] for phrase in phrases), errors[0]
+
+
+def test_device_is_usable_after_a_resident_process_is_killed(
+    launch, backend, build_dir, asan_runtime, tmp_path
+):
+    env = {"GST_PLUGIN_PATH": str(build_dir / "plugin"), "GST_REGISTRY": str(tmp_path / "registry")}
+    env = os.environ | env | ({"LD_PRELOAD": asan_runtime} if asan_runtime else {})
+    line = f"video/x-raw,width=3,height=1 ! {PRODUCT} resident=true backend={backend}".split()
+    shown = ["!", "matrixprint", "every=1000", "!", "fakesink"]
+    command = ["gst-launch-1.0", "--no-fault", "-q", "videotestsrc", "!", *line, *shown]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
+        try:
+            assert select.select([process.stdout], [], [], 60)[0], "no frame came"
+        finally:
+            process.kill()
+        assert process.wait(timeout=20) == -signal.SIGKILL
+    launch(*WHITE.split(), "!", *line, "!", "fakesink", timeout=30)

@@ -16,7 +16,7 @@ typedef struct {
 } Case;
 
 static guint32 next_seed;
-static char *context;
+static GPrivate context = G_PRIVATE_INIT(g_free);
 static char *folder;
 
 static guint from_environment(const char *variable, guint usual) {
@@ -74,7 +74,7 @@ static void run(gconstpointer data) {
     run_on_backend(test);
   alarm(0);
   remove_folder();
-  g_clear_pointer(&context, g_free);
+  g_private_replace(&context, NULL);
 }
 
 static void add(const char *path, Case test) {
@@ -112,8 +112,7 @@ guint32 gmm_test_seed(void) {
 void gmm_test_context(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  g_free(context);
-  context = g_strdup_vprintf(format, arguments);
+  g_private_replace(&context, g_strdup_vprintf(format, arguments));
   va_end(arguments);
 }
 
@@ -122,8 +121,8 @@ void gmm_test_fail(const char *place, const char *format, ...) {
   va_start(arguments, format);
   g_autofree char *text = g_strdup_vprintf(format, arguments);
   va_end(arguments);
-  g_test_message("FAILED at %s: %s%s%s", place, text, context ? "; with " : "",
-                 context ? context : "");
+  const char *with = g_private_get(&context);
+  g_test_message("FAILED at %s: %s%s%s", place, text, with ? "; with " : "", with ? with : "");
   g_test_fail();
 }
 

@@ -38,7 +38,7 @@ guint gmm_test_count(guint usual);
 /* The next seed of this case. Every back end and every run gets the same ones. */
 guint32 gmm_test_seed(void);
 
-/* What failures are reported with, until the next call or the end of the case. */
+/* What this thread's failures are reported with, until the next call or the end of the case. */
 void gmm_test_context(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Fails the case unless the condition holds, and gives the condition. */

@@ -24,9 +24,29 @@ GmmRig *gmm_rig_new(const char *format, ...) {
   return rig;
 }
 
-GPtrArray *gmm_rig_take_messages(GmmRig *rig, GstMessageType type) {
+static void empty_bus(GmmRig *rig) {
   for (GstMessage *message; (message = gst_bus_pop(rig->bus));)
     g_ptr_array_add(rig->messages, message);
+}
+
+static gboolean has_message(GmmRig *rig, GstMessageType type) {
+  empty_bus(rig);
+  for (guint i = 0; i < rig->messages->len; i++) {
+    if (GST_MESSAGE_TYPE(rig->messages->pdata[i]) & type)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+gboolean gmm_rig_await_message(GmmRig *rig, GstMessageType type) {
+  gint64 deadline = g_get_monotonic_time() + PATIENCE;
+  while (!has_message(rig, type) && g_get_monotonic_time() < deadline)
+    g_usleep(100);
+  return gmm_expect(has_message(rig, type), "no %s came", gst_message_type_get_name(type));
+}
+
+GPtrArray *gmm_rig_take_messages(GmmRig *rig, GstMessageType type) {
+  empty_bus(rig);
   GPtrArray *taken = g_ptr_array_new_with_free_func((GDestroyNotify)gst_mini_object_unref);
   for (guint i = 0; i < rig->messages->len;) {
     if (GST_MESSAGE_TYPE(rig->messages->pdata[i]) & type)
@@ -260,12 +280,8 @@ GstBuffer *gmm_rig_pull(GmmRig *rig) {
     GstBuffer *buffer = gst_harness_try_pull(rig->harness);
     if (buffer)
       return buffer;
-    g_autoptr(GPtrArray) errors = gmm_rig_take_messages(rig, GST_MESSAGE_ERROR);
-    if (errors->len > 0) {
-      g_ptr_array_extend(rig->messages, errors, NULL, NULL);
-      g_ptr_array_set_free_func(errors, NULL);
+    if (has_message(rig, GST_MESSAGE_ERROR))
       break;
-    }
     g_usleep(100);
   }
   fail_with_complaints(rig, "no output came");

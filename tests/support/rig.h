@@ -88,6 +88,9 @@ gboolean gmm_rig_expect_caps(GmmRig *rig, const char *caps);
 /* The messages of this type since the last call. */
 GPtrArray *gmm_rig_take_messages(GmmRig *rig, GstMessageType type);
 
+/* Waits until there is a message of this type to take. */
+gboolean gmm_rig_await_message(GmmRig *rig, GstMessageType type);
+
 /* Exactly one has come, and its text holds each of the phrases, which "|" separates. */
 gboolean gmm_rig_expect_message(GmmRig *rig, GstMessageType type, const char *phrases);
 gboolean gmm_rig_expect_error(GmmRig *rig, const char *phrases);

@@ -32,6 +32,7 @@ static GmmTrial with_defaults(GmmTrial trial) {
   trial.frames = MAX(trial.frames, 1);
   trial.parts = MAX(trial.parts, 1);
   trial.batch = MAX(trial.batch, 1);
+  trial.slices = MAX(trial.slices, 1);
   trial.buffers = trial.buffers ? trial.buffers : 2 * trial.batch + (trial.batch == 1 ? 2 : 1);
   trial.alpha = trial.alpha != 0 ? trial.alpha : 1;
   return trial;
@@ -53,10 +54,15 @@ static gsize memory_limit(const GmmRun *run) {
          gmm_trial_working_format(trial, gmm_trial_has_complex_matrix(trial))->size;
 }
 
+static gboolean is_half(const GmmTrial *trial) {
+  return g_str_equal(trial->precision, "half");
+}
+
 static gboolean is_streamed(const GmmRun *run) {
   const GmmTrial *trial = &run->trial;
   gsize rows = is_cut_by_rows(trial) ? share(trial->rows, trial->parts) : trial->rows;
-  return run->backend->is_gpu && trial->limit_rows > 0 && trial->limit_rows < rows;
+  gsize room = trial->limit_rows * (is_half(trial) ? 2 : 1);
+  return run->backend->is_gpu && room > 0 && room < rows;
 }
 
 static const char *usual_runner(const GmmRun *run) {
@@ -64,6 +70,10 @@ static const char *usual_runner(const GmmRun *run) {
   gboolean many = trial->batch > 1 || trial->frames > 1 ||
                   gmm_test_format(trial->input)->medium == GMM_TEST_AUDIO ||
                   (gmm_trial_has_complex_frames(trial) && !gmm_trial_has_complex_matrix(trial));
+  if (trial->resident)
+    return "resident";
+  if (is_half(trial))
+    return run->backend->is_gpu && !many ? "graph-half" : "half";
   if (is_streamed(run))
     return "streamed";
   if (many)
@@ -92,6 +102,8 @@ static char *spell_element(const GmmRun *run) {
   else
     g_string_printf(text, "gpumatmul partition=%s iq=%d memory-limit=%zu beta=%.17g",
                     trial->partition, trial->iq, memory_limit(run), trial->beta);
+  if (trial->resident || trial->slices > 1)
+    g_string_append_printf(text, " resident=%d slices=%u", trial->resident, trial->slices);
   g_string_append_printf(
       text, " backend=%s devices=%s precision=%s batch=%u transpose=%d conjugate=%d alpha=%.17g",
       run->backend->name, devices, trial->precision, trial->batch, trial->transpose,
@@ -99,20 +111,20 @@ static char *spell_element(const GmmRun *run) {
   return g_string_free(text, FALSE);
 }
 
-static gsize frame_values(const GmmTrial *trial) {
-  return trial->columns * (trial->iq ? 2 : 1);
+static gsize buffer_length(const GmmTrial *trial) {
+  return trial->columns * (trial->iq ? 2 : 1) / trial->slices;
 }
 
 static void set_caps(GmmRun *run) {
   const GmmTrial *trial = &run->trial;
-  g_autofree char *dimensions = g_strdup_printf("%zu:%zu", frame_values(trial), trial->frames);
+  g_autofree char *dimensions = g_strdup_printf("%zu:%zu", buffer_length(trial), trial->frames);
   GmmTestMedium medium = gmm_test_format(trial->input)->medium;
   if (medium == GMM_TEST_TENSOR)
     gmm_rig_set_tensors(run->rig, trial->input, dimensions);
   else if (medium == GMM_TEST_VIDEO)
-    gmm_rig_set_video(run->rig, trial->input, frame_values(trial) / trial->height, trial->height);
+    gmm_rig_set_video(run->rig, trial->input, buffer_length(trial) / trial->height, trial->height);
   else
-    gmm_rig_set_audio(run->rig, trial->input, frame_values(trial));
+    gmm_rig_set_audio(run->rig, trial->input, buffer_length(trial));
 }
 
 GmmRun *gmm_run_start(const GmmTestBackend *backend, const GmmTrial *trial) {
@@ -127,6 +139,7 @@ GmmRun *gmm_run_start(const GmmTestBackend *backend, const GmmTrial *trial) {
       trial->bias ? " and bias" : "", trial->buffers, trial->frames, trial->input, trial->height,
       trial->pinned ? ", pinned" : "", trial->move ? ", moved" : "");
   gmm_test_context("%s", run->description);
+  run->x = g_new(GmmNumber, trial->frames * trial->columns);
   run->rig = gmm_rig_new("%s", element);
   gmm_reference_draw(run);
   if (!gmm_rig_start(run->rig))
@@ -162,6 +175,7 @@ void gmm_run_free(GmmRun *run) {
   g_queue_clear_full(&run->expected, (GDestroyNotify)free_expected);
   g_free(run->description);
   g_free(run->matrix);
+  g_free(run->x);
   g_free(run->bias);
   g_free(run->previous);
   g_free(run);
@@ -183,18 +197,22 @@ GstBuffer *gmm_run_next_input(GmmRun *run) {
   const GmmTestFormat *format = gmm_test_format(trial->input);
   gboolean video = format->medium == GMM_TEST_VIDEO;
   gsize lines = video ? trial->height : trial->frames;
-  gsize length = frame_values(trial) / (video ? trial->height : 1);
+  gsize length = buffer_length(trial) / (video ? trial->height : 1);
   gsize stride = video ? GST_ROUND_UP_4(length * format->size) : length * format->size;
   char *bytes = g_malloc(lines * stride);
   memset(bytes, 0xff, lines * stride);
-  GmmNumber *x = g_new0(GmmNumber, trial->frames * trial->columns);
+  GmmNumber *x = run->x + run->next_slice * buffer_length(trial);
   for (gsize i = 0; i < lines * length; i++) {
     GmmNumber value = gmm_number_put(format, bytes + i / length * stride, i % length,
                                      gmm_dice_number(&run->dice, format));
-    x[trial->iq ? i / 2 : i] += trial->iq && i % 2 ? gmm_number(0, creal(value)) : value;
+    if (trial->iq && i % 2 == 1)
+      x[i / 2] += gmm_number(0, creal(value));
+    else
+      x[trial->iq ? i / 2 : i] = value;
   }
-  expect(run, x);
-  g_free(x);
+  run->next_slice = (run->next_slice + 1) % trial->slices;
+  if (run->next_slice == 0)
+    expect(run, run->x);
 
   GstBuffer *buffer = NULL;
   if (!run->pool || gst_buffer_pool_acquire_buffer(run->pool, &buffer, NULL) != GST_FLOW_OK)
@@ -209,7 +227,11 @@ GstBuffer *gmm_run_next_input(GmmRun *run) {
 
 gboolean gmm_run_push(GmmRun *run) {
   gmm_test_context("%s", run->description);
-  return gmm_rig_push(run->rig, gmm_run_next_input(run));
+  do {
+    if (!gmm_rig_push(run->rig, gmm_run_next_input(run)))
+      return FALSE;
+  } while (run->next_slice > 0);
+  return TRUE;
 }
 
 static gboolean compare(GmmRun *run, const Expected *expected, const GstMapInfo *map) {
@@ -222,6 +244,8 @@ static gboolean compare(GmmRun *run, const Expected *expected, const GstMapInfo 
                   "a result has %zu bytes of %s", map->size, given->name))
     return FALSE;
   double tolerance = gmm_trial_is_double(trial) ? 1e-12 : 1e-5;
+  if (is_half(trial))
+    tolerance = 1e-3;
   for (gsize frame = 0; frame < expected->frames; frame++, run->frames_checked++) {
     double squares = 0;
     gsize first_bad = G_MAXSIZE;

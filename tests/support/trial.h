@@ -25,6 +25,8 @@ typedef struct {
   guint parts; /* in turn on each device of the back end */
   const char *partition;
   guint batch;
+  gboolean resident;
+  guint slices;     /* `height` is then a slice's, and `buffers` counts frames */
   gsize limit_rows; /* memory-limit leaves each part room for this many rows */
   double alpha, beta;
   gboolean bias;
@@ -44,6 +46,8 @@ typedef struct {
   GmmNumber *bias;
   GmmNumber *previous;
   double previous_scale;
+  GmmNumber *x; /* the frames of the buffer in hand, or the slices so far */
+  guint next_slice;
   GQueue expected;
   guint64 frames_checked;
 } GmmRun;
@@ -56,8 +60,10 @@ void gmm_run_free(GmmRun *run);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmRun, gmm_run_free)
 
-/* A random input, whose result is then expected. */
+/* A random buffer. If it completes a frame, its result is then expected. */
 GstBuffer *gmm_run_next_input(GmmRun *run);
+
+/* One buffer, or all slices of one frame. */
 gboolean gmm_run_push(GmmRun *run);
 
 /* Pulls and checks every result that is expected. */

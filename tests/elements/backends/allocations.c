@@ -81,7 +81,7 @@ static GstPadProbeReturn swallow(GstPad *pad, GstPadProbeInfo *info, gpointer co
 static void push_and_wait(GmmRun *run, GstBuffer *frame, gint *results, gint buffers) {
   g_atomic_int_set(results, 0);
   gboolean flowing = TRUE;
-  for (gint i = 0; i < buffers && flowing; i++)
+  for (guint i = 0; i < buffers * run->trial.slices && flowing; i++)
     flowing = gmm_rig_push(run->rig, gst_buffer_ref(frame));
   while (flowing && g_atomic_int_get(results) < buffers)
     g_usleep(100);
@@ -119,6 +119,10 @@ static void test_warm_frames_allocate_nothing(const GmmTestBackend *backend) {
       {.rows = 5, .columns = 3, .input = "S16LE", .frames = 256},
       {.rows = 31, .columns = 61, .limit_rows = 20},
       {.rows = 61, .triangle = "lower"},
+      {.rows = 31, .columns = 61, .precision = "half"},
+      {.rows = 31, .columns = 60, .slices = 3},
+      {.rows = 31, .columns = 61, .resident = TRUE, .parts = 2},
+      {.rows = 31, .columns = 60, .resident = TRUE, .slices = 3, .input = "GRAY8"},
   };
   if (GMM_TEST_SANITIZED) {
     g_test_skip("the sanitizer has its own malloc");

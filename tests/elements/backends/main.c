@@ -9,5 +9,10 @@ int main(int argc, char **argv) {
   gmm_add_slot_tests();
   gmm_add_allocation_tests();
   gmm_add_lifetime_tests();
+  gmm_add_half_tests();
+  gmm_add_slice_tests();
+  gmm_add_resident_tests();
+  gmm_add_swap_tests();
+  gmm_add_neighbour_tests();
   return g_test_run();
 }

@@ -11,7 +11,10 @@ static const Mode modes[] = {
     {"", "gemv", "graph-gemv"},
     {"batch=3", "gemm", "gemm"},
     {"batch=2 devices=0,0 partition=inputs", "gemm", "gemm"},
+    {"resident=true", "resident", "resident"},
 };
+
+#define RESIDENT_MODE (&modes[3])
 
 static GmmRig *start(const GmmTestBackend *backend, const Mode *mode, const char *more) {
   gmm_test_context("%s %s", mode->settings, more);
@@ -204,7 +207,7 @@ static void test_gains_change_between_frames(const GmmTestBackend *backend) {
 
 /* Each change takes another runner or workspace, with frames still waiting in the batch. */
 static void test_caps_change_in_mid_stream(const GmmTestBackend *backend) {
-  for (const Mode *mode = modes; mode < modes + G_N_ELEMENTS(modes); mode++) {
+  for (const Mode *mode = modes; mode < RESIDENT_MODE; mode++) {
     g_autoptr(GmmRig) rig = start(backend, mode, "");
     gmm_rig_push_values(rig, "1 10 100");
     gmm_rig_set_tensors(rig, "int16", "3:2");

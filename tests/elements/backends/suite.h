@@ -5,11 +5,16 @@
 
 void gmm_add_allocation_tests(void);
 void gmm_add_device_memory_tests(void);
+void gmm_add_half_tests(void);
 void gmm_add_lifetime_tests(void);
+void gmm_add_neighbour_tests(void);
 void gmm_add_product_tests(void);
+void gmm_add_resident_tests(void);
+void gmm_add_slice_tests(void);
 void gmm_add_slot_tests(void);
 void gmm_add_solve_tests(void);
 void gmm_add_stream_tests(void);
+void gmm_add_swap_tests(void);
 
 /* It takes 1 10 100 to 321 654. */
 #define GMM_SMALL_MATRIX "matrix=<<1,2,3>,<4,5,6>>"

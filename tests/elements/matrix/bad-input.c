@@ -130,7 +130,7 @@ static void test_solve_needs_a_square_and_one_device(void) {
   gmm_rig_expect_refusal(rig, "NaN|row 1, column 0");
   gmm_rig_set(rig, "triangle", "upper");
   gmm_rig_set(rig, "devices", "0,0");
-  gmm_rig_expect_refusal(rig, "one device");
+  gmm_rig_expect_refusal(rig, "solve|several parts|devices");
   gmm_rig_set(rig, "devices", "0");
   gmm_expect_fresh_result(rig, "1 5 25");
 }

@@ -18,11 +18,12 @@ static void expect_defaults(const char *factory, const char *defaults) {
 
 #define SHARED_DEFAULTS                                                                            \
   "location=NULL matrix=NULL imaginary=NULL transpose=false conjugate=false alpha=1 "              \
-  "backend=auto devices=0 precision=single batch=1 stats-interval=0 "
+  "backend=auto devices=0 precision=single batch=1 watch=false stats-interval=0 "
 
 static void test_defaults_are_as_documented(void) {
-  expect_defaults("gpumatmul", SHARED_DEFAULTS "beta=0 bias=NULL iq=false channel-positions=NULL "
-                                               "partition=auto memory-limit=0");
+  expect_defaults("gpumatmul",
+                  SHARED_DEFAULTS "beta=0 bias=NULL iq=false channel-positions=NULL "
+                                  "partition=auto memory-limit=0 resident=false slices=1");
   expect_defaults("gputrisolve", SHARED_DEFAULTS "triangle=lower unit-diagonal=false");
 }
 

@@ -7,6 +7,8 @@ void gmm_add_audio_tests(void);
 void gmm_add_bad_input_tests(void);
 void gmm_add_caps_tests(void);
 void gmm_add_property_tests(void);
+void gmm_add_reloading_tests(void);
+void gmm_add_thread_tests(void);
 
 #define GMM_PRODUCT_ELEMENT "gpumatmul backend=cpu "
 

@@ -1,0 +1,128 @@
+/* precision=half: the matrix is rounded, and nothing else is. */
+#include "tests/elements/backends/suite.h"
+
+#include <math.h>
+
+static void test_shapes_and_settings(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 1, .columns = 1},
+      {.rows = 7, .columns = 9, .transpose = TRUE},
+      {.rows = 131, .columns = 1},
+      {.rows = 349, .columns = 607, .matrix = "float64"},
+      {.rows = 4001, .columns = 33},
+      {.rows = 13, .columns = 4099, .pinned = TRUE},
+      {.rows = 5, .columns = 35003, .matrix = "int32"},
+      {.rows = 37, .columns = 53, .parts = 3, .partition = "outputs", .bias = TRUE, .beta = 0.5},
+      {.rows = 37, .columns = 53, .parts = 3, .partition = "inputs", .transpose = TRUE},
+      {.rows = 37, .columns = 53, .batch = 5, .parts = 2, .partition = "inputs"},
+      {.rows = 37, .columns = 53, .frames = 19, .input = "uint16"},
+      {.rows = 5, .columns = 3, .frames = 4099, .input = "S16LE"},
+      {.rows = 37, .columns = 7 * 9, .slices = 3, .input = "GRAY8", .height = 3},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(trials); i++) {
+    GmmTrial trial = trials[i];
+    trial.precision = "half";
+    gmm_trial_run(backend, &trial);
+  }
+}
+
+static const char *const ways[] = {"", "resident=true", "batch=2", "devices=0,0 partition=inputs"};
+
+static GmmRig *new_rig(const GmmTestBackend *backend, const char *way) {
+  gmm_test_context("%s", way);
+  return gmm_rig_new("gpumatmul precision=half backend=%s %s", backend->name, way);
+}
+
+#define COLUMNS 203
+#define FRAMES 64
+
+static const double row_sizes[] = {1e-9, 1e6, 1, 0, 1e-30, 1e30, 6e4, 7e4};
+
+#define ROWS G_N_ELEMENTS(row_sizes)
+
+/* Adds up each row's squared errors and squared results. */
+static void measure_rows(GmmRig *rig, const float *matrix, double *errors, double *sizes) {
+  GmmDice dice = {gmm_test_seed()};
+  double wanted[FRAMES][ROWS] = {{0}};
+  for (int frame = 0; frame < FRAMES; frame++) {
+    float x[COLUMNS];
+    for (gsize j = 0; j < COLUMNS; j++) {
+      x[j] = (float)gmm_dice_real(&dice);
+      for (gsize i = 0; i < ROWS; i++)
+        wanted[frame][i] += (double)matrix[i * COLUMNS + j] * x[j];
+    }
+    if (!gmm_rig_push(rig, gst_buffer_new_memdup(x, sizeof x)))
+      return;
+  }
+  for (int frame = 0; frame < FRAMES; frame++) {
+    float y[ROWS];
+    g_autoptr(GstBuffer) result = gmm_rig_pull(rig);
+    if (!gmm_expect(result && gst_buffer_extract(result, 0, y, sizeof y) == sizeof y, "no result"))
+      return;
+    for (gsize i = 0; i < ROWS; i++) {
+      errors[i] += pow(y[i] - wanted[frame][i], 2);
+      sizes[i] += pow(wanted[frame][i], 2);
+    }
+  }
+}
+
+static void test_each_row_keeps_its_own_accuracy(const GmmTestBackend *backend) {
+  GmmDice dice = {gmm_test_seed()};
+  float matrix[ROWS * COLUMNS];
+  for (gsize i = 0; i < G_N_ELEMENTS(matrix); i++)
+    matrix[i] = (float)(row_sizes[i / COLUMNS] * gmm_dice_real(&dice));
+  g_autofree char *dimensions = g_strdup_printf("%d:%zu", COLUMNS, ROWS);
+  for (gsize way = 0; way < G_N_ELEMENTS(ways); way++) {
+    g_autoptr(GmmRig) rig = new_rig(backend, ways[way]);
+    gmm_rig_set_sample(rig, "matrix-sample", "float32", dimensions,
+                       gst_buffer_new_memdup(matrix, sizeof matrix));
+    gmm_rig_start(rig);
+    gmm_rig_set_tensors(rig, "float32", G_STRINGIFY(COLUMNS));
+    double errors[ROWS] = {0};
+    double sizes[ROWS] = {0};
+    measure_rows(rig, matrix, errors, sizes);
+    double worst = 0;
+    for (gsize i = 0; i < ROWS; i++) {
+      gmm_check(errors[i] <= 1e-6 * sizes[i], "a row of size %g has a relative error of %g",
+                row_sizes[i], sqrt(errors[i] / sizes[i]));
+      worst = fmax(worst, sqrt(errors[i] / sizes[i]));
+    }
+    double reported = gmm_rig_stat(rig, "rounding-error");
+    gmm_check(reported > worst / 2 && reported < worst * 2,
+              "stats has rounding-error=%g, but the worst row shows %g", reported, worst);
+  }
+}
+
+/* In half precision, 65535 is infinite and 1e-10 is zero. */
+static void test_frames_are_never_rounded(const GmmTestBackend *backend) {
+  for (gsize way = 0; way < G_N_ELEMENTS(ways); way++) {
+    g_autoptr(GmmRig) rig = new_rig(backend, ways[way]);
+    gmm_rig_set(rig, "matrix", "<<1,-1>,<1,1>>");
+    gmm_rig_start(rig);
+    gmm_rig_set_video(rig, "GRAY16_LE", 2, 1);
+    gmm_rig_push_values(rig, "65535 65534");
+    gmm_rig_set_tensors(rig, "float32", "2");
+    gmm_rig_push_values(rig, "3e-10 1e-10");
+    gmm_rig_push_values(rig, "3e30 1e30");
+    gmm_rig_expect_output(rig, "1 131069");
+    gmm_rig_expect_output(rig, "2e-10 4e-10");
+    gmm_rig_expect_output(rig, "2e30 4e30");
+    gmm_rig_expect_caps(rig, "other/tensors,types=float32");
+    gmm_rig_expect_stat(rig, "backend", backend->name);
+    gmm_check(gmm_rig_stat(rig, "rounding-error") == 0, "ones were rounded");
+  }
+}
+
+/* memory-limit counts the 16 bits that are stored. */
+static void test_matrix_takes_half_the_room(const GmmTestBackend *backend) {
+  gmm_trial_run(backend,
+                &(GmmTrial){.rows = 64, .columns = 1024, .precision = "half", .limit_rows = 40});
+}
+
+void gmm_add_half_tests(void) {
+  gmm_test_add_backends("half", "shapes-and-settings", test_shapes_and_settings);
+  gmm_test_add_backends("half", "each-row-keeps-its-own-accuracy",
+                        test_each_row_keeps_its_own_accuracy);
+  gmm_test_add_backends("half", "frames-are-never-rounded", test_frames_are_never_rounded);
+  gmm_test_add_cuda("half", "matrix-takes-half-the-room", test_matrix_takes_half_the_room);
+}

@@ -1,0 +1,180 @@
+/* resident=true against the reference, and the combinations that are refused. */
+#include "tests/elements/backends/suite.h"
+
+#include "tests/support/cuda.h"
+
+static void run_single_and_half(const GmmTestBackend *backend, const GmmTrial *trials,
+                                gsize count) {
+  for (gsize i = 0; i < 2 * count; i++) {
+    GmmTrial trial = trials[i / 2];
+    trial.resident = TRUE;
+    trial.precision = i % 2 ? "half" : "single";
+    gmm_trial_run(backend, &trial);
+  }
+}
+
+static void test_odd_shapes(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 1, .columns = 1},
+      {.rows = 131, .columns = 1},
+      {.rows = 7, .columns = 9, .transpose = TRUE},
+      {.rows = 349, .columns = 607},
+      {.rows = 4001, .columns = 67},
+      {.rows = 13, .columns = 4099, .pinned = TRUE},
+      /* A frame larger than a multiprocessor's shared memory. */
+      {.rows = 3, .columns = 70001},
+      {.rows = 37, .columns = 53, .parts = 3, .partition = "outputs"},
+      {.rows = 37, .columns = 53, .parts = 3, .partition = "inputs", .input = "uint8"},
+      {.rows = 19,
+       .columns = 121 * 119,
+       .input = "GRAY16_LE",
+       .height = 119,
+       .parts = 2,
+       .partition = "inputs"},
+      {.rows = 19, .columns = 121 * 119, .input = "GRAY8", .height = 119},
+  };
+  run_single_and_half(backend, trials, G_N_ELEMENTS(trials));
+}
+
+/* Part of it is read from memory for each frame, in an order that alternates. */
+static void test_matrix_larger_than_the_chip(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 1201, .columns = 14401, .resident = TRUE, .buffers = 3},
+      {.rows = 4099,
+       .columns = 8 * 1031,
+       .resident = TRUE,
+       .buffers = 2,
+       .precision = "half",
+       .slices = 8},
+  };
+  GMM_RUN_TRIALS(backend, trials);
+}
+
+static void test_random_settings(const GmmTestBackend *backend) {
+  GmmDice dice = {gmm_test_seed()};
+  for (guint i = 0, done = 0; done < gmm_test_count(backend->is_gpu ? 32 : 160); i++) {
+    const GmmTestFormat *input = &gmm_test_formats[i % GMM_TEST_FORMATS];
+    if (input->kind == 'c' || input->medium == GMM_TEST_AUDIO)
+      continue;
+    GmmTrial trial = {.resident = TRUE, .input = input->name};
+    trial.precision = gmm_dice_one_in(&dice, 2) ? "half" : "single";
+    trial.parts = gmm_dice_between(&dice, 1, 3);
+    trial.slices = gmm_dice_one_in(&dice, 2) ? gmm_dice_between(&dice, 2, 9) : 1;
+    trial.partition = trial.slices == 1 && gmm_dice_one_in(&dice, 2) ? "inputs" : "outputs";
+    trial.height = input->medium == GMM_TEST_VIDEO ? gmm_dice_between(&dice, 1, 5) : 1;
+    trial.rows = gmm_dice_between(&dice, trial.parts, gmm_dice_one_in(&dice, 2) ? 9 : 600);
+    trial.columns = trial.slices * trial.height * gmm_dice_between(&dice, trial.parts, 150);
+    trial.transpose = gmm_dice_one_in(&dice, 2);
+    trial.pinned = gmm_dice_one_in(&dice, 4);
+    trial.alpha = gmm_dice_one_in(&dice, 2) ? 3 * gmm_dice_real(&dice) : 1;
+    trial.beta = gmm_dice_one_in(&dice, 3) ? 0.7 * gmm_dice_real(&dice) : 0;
+    trial.bias = gmm_dice_one_in(&dice, 3);
+    gmm_trial_run(backend, &trial);
+    done++;
+  }
+}
+
+static void test_frame_counter_wraps(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 17, .columns = 33, .resident = TRUE, .buffers = 600},
+      {.rows = 17, .columns = 33, .resident = TRUE, .buffers = 300, .slices = 3},
+  };
+  GMM_RUN_TRIALS(backend, trials);
+}
+
+static void test_pixel_type_changes_in_mid_stream(const GmmTestBackend *backend) {
+  static const char *const frames[][3] = {{"uint8", "1 10 255", "786 1584"},
+                                          {"float32", "1 10 -0.5", "19.5 51"},
+                                          {"uint16", "0 0 65535", "196605 393210"},
+                                          {"int16", "-1 0 0", "-1 -4"},
+                                          {"int8", "0 -128 0", "-256 -640"}};
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("gpumatmul resident=true " GMM_SMALL_MATRIX " backend=%s", backend->name);
+  gmm_rig_start(rig);
+  for (gsize i = 0; i < G_N_ELEMENTS(frames); i++) {
+    gmm_rig_set_tensors(rig, frames[i][0], "3");
+    gmm_rig_expect_result(rig, frames[i][1], frames[i][2]);
+  }
+  gmm_rig_expect_stat(rig, "runner", "resident");
+}
+
+typedef struct {
+  const char *settings, *type, *dimensions, *phrases;
+} Refusal;
+
+/* Some are known at the start, and others only from the caps. */
+static void expect_refused(const GmmTestBackend *backend, const Refusal *refusal) {
+  gmm_test_context("%s and %s frames", refusal->settings, refusal->type);
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul matrix=<<1,2,3,4>,<5,6,7,8>> backend=%s %s",
+                                      backend->name, refusal->settings);
+  if (gmm_rig_try_start(rig)) {
+    if (refusal->dimensions)
+      gmm_rig_set_tensors(rig, refusal->type, refusal->dimensions);
+    else
+      gmm_rig_set_audio(rig, refusal->type, 4);
+    for (int i = 0; i < 2; i++)
+      gmm_rig_try_push(rig, gmm_test_buffer(refusal->type, "1 2 3 4"));
+  }
+  gmm_rig_expect_error(rig, refusal->phrases);
+  gmm_rig_expect_no_output(rig);
+}
+
+static void test_combinations_are_refused_by_name(const GmmTestBackend *backend) {
+  static const Refusal refusals[] = {
+      {"resident=true precision=double", "float32", "4", "resident|double"},
+      {"resident=true matrix=<<1j,2,3,4>>", "float32", "4", "resident|complex"},
+      {"resident=true", "complex64", "4", "resident|complex"},
+      {"resident=true iq=true", "float32", "8", "resident|complex"},
+      {"resident=true batch=2", "float32", "4", "resident|batch"},
+      {"resident=true", "float32", "4:2", "resident|many frames"},
+      {"resident=true", "F32LE", NULL, "resident|many frames"},
+      {"slices=2 precision=double", "float32", "2", "slices|double"},
+      {"slices=2 matrix=<<1j,2,3,4>>", "float32", "2", "slices|complex"},
+      {"slices=2", "complex64", "2", "slices|complex"},
+      {"slices=2 batch=2", "float32", "2", "slices|batch"},
+      {"slices=2", "float32", "2:3", "slices"},
+      {"slices=2 matrix=<<1,2,3,4,5,6,7,8>>", "F32LE", NULL, "slices|many frames"},
+      {"slices=2 devices=0,0 partition=inputs", "float32", "2", "slices|partition=inputs"},
+      {"slices=2 devices=0,0,0", "float32", "2", "slices"},
+      {"slices=3", "float32", "1", "slices|4"},
+      {"precision=half matrix=<<1j,2,3,4>>", "float32", "4", "half|complex"},
+      {"precision=half", "complex64", "4", "half|complex"},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++)
+    expect_refused(backend, &refusals[i]);
+}
+
+static void test_matrix_that_does_not_fit_is_refused(const GmmTestBackend *backend) {
+  static const Refusal refusals[] = {
+      {"memory-limit=16 resident=true", "float32", "4", "resident|fit"},
+      {"memory-limit=16 slices=2", "float32", "2", "slices|fit"},
+      {"memory-limit=8 precision=half", "float32", "4", "half|fit"},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++)
+    expect_refused(backend, &refusals[i]);
+}
+
+static void test_device_memory_is_refused(const GmmTestBackend *backend) {
+  g_autoptr(GstBuffer) frame = gmm_test_to_device(gmm_test_buffer(NULL, "1 10 100"));
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul resident=true backend=cuda " GMM_SMALL_MATRIX);
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_rig_try_push(rig, frame ? gst_buffer_ref(frame) : NULL);
+  gmm_rig_expect_error(rig, "device memory|resident");
+  gmm_rig_expect_no_output(rig);
+}
+
+void gmm_add_resident_tests(void) {
+  gmm_test_add_backends("resident", "odd-shapes", test_odd_shapes);
+  gmm_test_add_backends("resident", "matrix-larger-than-the-chip",
+                        test_matrix_larger_than_the_chip);
+  gmm_test_add_backends("resident", "random-settings", test_random_settings);
+  gmm_test_add_backends("resident", "frame-counter-wraps", test_frame_counter_wraps);
+  gmm_test_add_backends("resident", "pixel-type-changes-in-mid-stream",
+                        test_pixel_type_changes_in_mid_stream);
+  gmm_test_add_backends("resident", "combinations-are-refused-by-name",
+                        test_combinations_are_refused_by_name);
+  gmm_test_add_cuda("resident", "matrix-that-does-not-fit-is-refused",
+                    test_matrix_that_does_not_fit_is_refused);
+  gmm_test_add_cuda("resident", "device-memory-is-refused", test_device_memory_is_refused);
+}

@@ -1,0 +1,56 @@
+/* Pinning and priority of the streaming thread. Each case streams on a thread of its own. */
+#include "tests/elements/matrix/suite.h"
+
+#include <sched.h>
+
+static int last_usable_core(void) {
+  cpu_set_t usable;
+  sched_getaffinity(0, sizeof usable, &usable);
+  int core = CPU_SETSIZE - 1;
+  while (!CPU_ISSET(core, &usable))
+    core--;
+  return core;
+}
+
+static gpointer stream_pinned(gpointer unused) {
+  int core = last_usable_core();
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT "cpu-core=%d", core);
+  gmm_expect_fresh_result(rig, "321 654");
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  gmm_check(CPU_COUNT(&allowed) == 1 && CPU_ISSET(core, &allowed), "the thread may use %d cores",
+            CPU_COUNT(&allowed));
+  return NULL;
+}
+
+static void test_streaming_thread_is_pinned(void) {
+  g_thread_join(g_thread_new("streaming", stream_pinned, NULL));
+}
+
+static void test_absent_core_is_one_warning(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT "cpu-core=%d", CPU_SETSIZE - 1);
+  gmm_expect_fresh_result(rig, "321 654");
+  gmm_rig_expect_result(rig, "1 10 100", "321 654");
+  gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "1023");
+}
+
+static gpointer stream_in_real_time(gpointer unused) {
+  g_autoptr(GmmRig) rig = gmm_rig_new(GMM_SMALL_PRODUCT "rt-priority=3");
+  gmm_expect_fresh_result(rig, "321 654");
+  gmm_rig_expect_result(rig, "1 10 100", "321 654");
+  struct sched_param granted = {0};
+  sched_getparam(0, &granted);
+  if (granted.sched_priority != 3)
+    gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "priority");
+  return NULL;
+}
+
+static void test_priority_is_granted_or_warned_of(void) {
+  g_thread_join(g_thread_new("streaming", stream_in_real_time, NULL));
+}
+
+void gmm_add_thread_tests(void) {
+  gmm_test_add("/threads/streaming-thread-is-pinned", test_streaming_thread_is_pinned);
+  gmm_test_add("/threads/absent-core-is-one-warning", test_absent_core_is_one_warning);
+  gmm_test_add("/threads/priority-is-granted-or-warned-of", test_priority_is_granted_or_warned_of);
+}
