@@ -5,5 +5,6 @@ support_dep = declare_dependency(
     'check.c', 'cuda.c', 'numbers.c', 'reference.c', 'rig.c', 'trial.c',
     dependencies: support_deps,
   ),
+  sources: files('tsan.c'),
   dependencies: support_deps,
 )
