@@ -109,13 +109,18 @@ static double weigh_frame(const GmmCalibration *self, const GmmValues *frame, fl
   return flux;
 }
 
-/* FALSE if a result is not finite: only an exponent of all ones carries into the sign bit. */
+/* FALSE if a result is not finite: only an exponent of all ones carries into the sign bit. It goes
+ * from the end, which the first pass has left in the nearest cache. */
 GMM_VECTORISED static gboolean finish(float *restrict signal, float scale,
                                       const float *restrict reference, gsize count) {
   guint32 carries = 0;
-  for (gsize i = 0; i < count; i++) {
-    signal[i] = signal[i] * scale - reference[i];
-    carries |= (bits_of(signal[i]) & 0x7f800000U) + 0x00800000U;
+  for (gsize end = count; end > 0;) {
+    gsize first = (end - 1) / CHUNK * CHUNK;
+    for (gsize i = first; i < end; i++) {
+      signal[i] = signal[i] * scale - reference[i];
+      carries |= (bits_of(signal[i]) & 0x7f800000U) + 0x00800000U;
+    }
+    end = first;
   }
   return carries >> 31 == 0;
 }

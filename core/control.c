@@ -216,16 +216,17 @@ GmmArray *gmm_mirror_offset_new(const GmmOperand *offset, const GmmShape *frame,
   return new_table(offset, 0, float_nearest, frame, error);
 }
 
-/* A sum that overflows is infinite, and clamped like any other. `x` may be NULL. */
-GMM_VECTORISED static gsize add_and_clamp(float *restrict command, const float *restrict base,
-                                          const float *restrict x, GmmRange range, gsize count) {
+/* A sum that overflows is infinite, and clamped like any other. Without `x`, `last` is clamped. */
+GMM_VECTORISED static gsize add_and_clamp(float *restrict command, float *restrict last,
+                                          const float *restrict offset, const float *restrict x,
+                                          GmmRange range, gsize count) {
   guint32 clamped = 0;
   for (gsize i = 0; i < count; i++) {
-    float wanted = x ? base[i] + x[i] : base[i];
+    float wanted = x ? offset[i] + x[i] : last[i];
     float c = wanted < range.max ? wanted : range.max;
     c = c > range.min ? c : range.min;
     clamped += c != wanted;
-    command[i] = c;
+    command[i] = last[i] = c;
   }
   return clamped;
 }
@@ -234,9 +235,9 @@ GmmControlOutcome gmm_mirror_step(const GmmArray *offset, GmmControl *control, G
                                   const GmmValues *frame, float *command) {
   const float *x = read_frame(control, frame);
   float *last = control->command->data;
-  const float *base = x || !control->commanded ? offset->data : last;
-  gsize clamped = add_and_clamp(command, base, x, range, control->count);
-  memcpy(last, command, control->count * sizeof(float));
+  if (!x && !control->commanded)
+    memcpy(last, offset->data, control->count * sizeof(float));
+  gsize clamped = add_and_clamp(command, last, offset->data, x, range, control->count);
   control->commanded |= x != NULL;
   return (GmmControlOutcome){!x, clamped};
 }

@@ -5,7 +5,11 @@
 /* The loader's choice runs before ThreadSanitizer is ready. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
     !defined(__SANITIZE_THREAD__)
+#if __GNUC__ >= 12
+#define GMM_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
 #define GMM_VECTORISED __attribute__((target_clones("avx2", "default")))
+#endif
 #else
 #define GMM_VECTORISED
 #endif
