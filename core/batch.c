@@ -254,8 +254,8 @@ gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
   Round *round = &batch->round;
   gsize result_bytes = engine->rows * gmm_type_size(engine->finish.type);
   for (gsize written = 0; written < input->frames;) {
-    gmm_finish_remember(&engine->finish, &batch->unremembered);
     if (round->taken == round->queued) {
+      gmm_finish_remember(&engine->finish, &batch->unremembered);
       *round = (Round){0};
       if (!gmm_batch_start(batch, error))
         return FALSE;
@@ -265,8 +265,8 @@ gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
     gsize frames = MIN(input->frames - written, round->done - round->taken);
     char *results = engine->work.results +
                     vector_of(batch, round->taken) * engine->rows * gmm_type_size(engine->type);
-    batch->unremembered = gmm_finish(&engine->finish, &input->touches, results, frames,
-                                     output ? (char *)output + written * result_bytes : NULL);
+    gmm_finish(&engine->finish, &batch->unremembered, &input->touches, results, frames,
+               output ? (char *)output + written * result_bytes : NULL);
     round->taken += frames;
     written += frames;
   }

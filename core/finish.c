@@ -37,8 +37,8 @@ static gboolean remember_if_finite(const GmmFinish *finish, const void *y) {
   return TRUE;
 }
 
-GmmUnremembered gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results,
-                           gsize frames, void *output) {
+void gmm_finish(const GmmFinish *finish, GmmUnremembered *rest, const GmmTouches *touches,
+                void *results, gsize frames, void *output) {
   GmmType type = finish->type;
   GmmGains gains = touches->gains;
   gsize bytes = finish->outputs * gmm_type_size(type);
@@ -49,7 +49,7 @@ GmmUnremembered gmm_finish(const GmmFinish *finish, const GmmTouches *touches, v
     add(type, sum, 1, finish->sum_of_slices, finish->outputs);
   if (touches->slice + 1 < finish->slices) {
     memcpy(finish->sum_of_slices, sum, bytes);
-    return (GmmUnremembered){0};
+    return;
   }
   for (gsize i = 0; i < frames && touches->scales; i++)
     scale_rows((float *)(sum + i * bytes), touches->scales, finish->outputs);
@@ -63,18 +63,20 @@ GmmUnremembered gmm_finish(const GmmFinish *finish, const GmmTouches *touches, v
   for (gsize i = 0; i < frames && touches->bias; i++)
     add(type, y + i * bytes, 1, touches->bias, finish->outputs);
 
+  if (gains.beta != 0)
+    gmm_finish_remember(finish, rest);
   for (gsize i = 0; i < frames && gains.beta != 0; i++) {
     add(type, y + i * bytes, gains.beta, finish->previous, finish->outputs);
     remember_if_finite(finish, y + i * bytes);
   }
 
   /* beta may be raised before the next frame. */
-  GmmUnremembered rest = {y, gains.beta == 0 ? frames : 0};
+  if (gains.beta == 0)
+    *rest = (GmmUnremembered){rest->frames > 0 ? rest->results : y, rest->frames + frames};
   if (finish->split)
-    gmm_finish_remember(finish, &rest);
+    gmm_finish_remember(finish, rest);
   else
     memcpy(output, y, frames * bytes);
-  return rest;
 }
 
 void gmm_finish_remember(const GmmFinish *finish, GmmUnremembered *rest) {

@@ -33,10 +33,10 @@ typedef struct {
 } GmmUnremembered;
 
 /* Turns `frames` bare results, which it spoils, into outputs. Slices come in order, and only the
- * last gives an output. */
-GmmUnremembered gmm_finish(const GmmFinish *finish, const GmmTouches *touches, void *results,
-                           gsize frames, void *output);
+ * last gives an output. The results follow those of `rest` in memory, and join them. */
+void gmm_finish(const GmmFinish *finish, GmmUnremembered *rest, const GmmTouches *touches,
+                void *results, gsize frames, void *output);
 
-/* Due before the next finish, and before the results are overwritten. It is apart so that the
- * outputs can leave first. */
+/* Due before the results are overwritten, or those of another batch are finished. It is apart so
+ * that the outputs can leave first. */
 void gmm_finish_remember(const GmmFinish *finish, GmmUnremembered *rest);

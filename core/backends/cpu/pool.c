@@ -16,11 +16,12 @@
 #define SPINS_BEFORE_TAKING_OVER 64
 #define ROUND_STEP (2 * (guint64)CPU_SETSIZE)
 
-/* Each on its own pair of cache lines. */
+/* Each counter has a pair of cache lines to itself: the caller's looking at one must not take
+ * another away from the worker. */
 typedef struct {
   _Alignas(128) _Atomic guint64 claimed; /* the last round whose band somebody has taken */
-  _Atomic guint64 done;                  /* the last round whose band is finished */
-  _Atomic guint32 asleep;                /* a futex */
+  _Alignas(128) _Atomic guint64 done;    /* the last round whose band is finished */
+  _Alignas(128) _Atomic guint32 asleep;  /* a futex */
   int core;
   GThread *thread;
 } Worker;

@@ -145,6 +145,8 @@ static gboolean load(GmmPart *base, guint index, const GmmBlock *block, GError *
 
 static gboolean prepare(GmmPart *base, const GmmPlan *plan, GError **error) {
   CudaPart *part = (CudaPart *)base;
+  if (!plan && !part->runner)
+    return TRUE;
   g_auto(CudaVisit) visit = {0};
   if (!gmm_cuda_enter(&visit, part->device, error))
     return FALSE;
