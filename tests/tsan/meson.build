@@ -1,8 +1,2 @@
-# Other builds only list these, so that clang-tidy has their flags.
-under_tsan = get_option('b_sanitize') == 'thread'
-if under_tsan
-  shared_module('gmm-tsan-shim', 'shim.c', dependencies: [glib_deps[0], dependency('dl')])
-  executable('planted', 'planted.c', dependencies: glib_deps[0])
-else
-  static_library('gmm-tsan', 'planted.c', 'shim.c', dependencies: glib_deps[0], build_by_default: false)
-endif
+# `tools/test --tsan` asks for it by name. The shim comes with the support library.
+executable('planted', 'planted.c', dependencies: support_dep, build_by_default: false)

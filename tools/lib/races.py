@@ -11,28 +11,19 @@ from suites import Jobs, Program, Tally
 # A case is run if one of these is a part of its path.
 THREADED = {"swaps", "reloader", "reloading", "resident", "neighbours"}
 RACE_STATUS = 66
-OPTIONS = [
-    "halt_on_error=1",  # so that a report fails the case that it came from
-    f"exitcode={RACE_STATUS}",
-    "ignore_noninstrumented_modules=1",
-    "allocator_may_return_null=1",
-]
-
-
-def environment(build: Path) -> dict[str, str]:
-    return {
-        "LD_PRELOAD": str(build / "tests/tsan/libgmm-tsan-shim.so"),
-        "TSAN_OPTIONS": ":".join(OPTIONS),
-        "G_SLICE": "always-malloc",
-        "OPENBLAS_NUM_THREADS": "1",  # its threads hand work over in ways that cannot be seen
-    }
+ENVIRONMENT = {
+    # Halting makes a report fail the case that it came from.
+    "TSAN_OPTIONS": f"halt_on_error=1:exitcode={RACE_STATUS}:allocator_may_return_null=1",
+    "G_SLICE": "always-malloc",
+    "OPENBLAS_NUM_THREADS": "1",  # its threads hand work over in ways that cannot be seen
+}
 
 
 def check_planted(build: Path) -> Tally:
     """Silence means something only if a real race is reported."""
     tally = Tally()
     for way, status in [("locked", 0), ("waiting", 0), ("racing", RACE_STATUS)]:
-        ending = execute([str(build / "tests/tsan/planted"), way], environment(build), 60, build)
+        ending = execute([str(build / "tests/tsan/planted"), way], ENVIRONMENT, 60, build)
         if ending.status == status and ("data race" in ending.stderr) == (way == "racing"):
             tally.passed += 1
         else:
@@ -48,7 +39,7 @@ def is_threaded(case: str) -> bool:
 def jobs(programs: list[Program], build: Path) -> Jobs:
     found: Jobs = {}
     for plain in programs:
-        program = replace(plain, env=plain.env | environment(build))
+        program = replace(plain, env=plain.env | ENVIRONMENT)
         if Path(program.command[0]).exists():
             # A program that cannot even list its cases is run whole, and so fails.
             listed = suites.list_cases(program)
