@@ -58,6 +58,14 @@ def test_a_recording_plays_again(play, tmp_path, extension):
     assert_same(load(again), values)
 
 
+@pytest.mark.parametrize("queue", [0, 1 << 20])
+def test_a_source_faster_than_csv_is_held_back(play, tmp_path, queue):
+    values = sample("float32", (12, 120_001))
+    sink = ["matrixsink", "location=out.csv", f"queue-bytes={queue}"]
+    play(saved(tmp_path / "in.npy", values), "!", *sink, cwd=tmp_path)
+    assert_same(load(tmp_path / "out.csv"), values)
+
+
 @pytest.mark.parametrize("queue", [0, 100, 1 << 26])
 def test_times_has_each_offset_and_timestamp(play, tmp_path, queue):
     count = 70000 if queue > 100 else 300

@@ -1,5 +1,5 @@
 /* CSV: one line for each row, flattened, with no header. One core can barely format a fast camera's
- * frames, so a few threads take a piece each.
+ * frames, so a few threads format the next pieces while the caller writes this one.
  *
  * A killed process leaves a write cut off at the end of a page, and half a line would read as a
  * ragged row or a wrong number. So a line that crosses into another page is written as a comment,
@@ -8,20 +8,22 @@
 #include "core/formats/writers/format.h"
 
 #define PAGE 4096
-#define PIECE_VALUES ((gsize)32768)
+#define PIECE_VALUES ((gsize)16384)
 #define PIECE_ROOM (PIECE_VALUES * GMM_DECIMAL_ROOM)
-#define MAX_THREADS 4
+#define MAX_THREADS 3
+#define PIECES ((gsize)6) /* under way at once */
 
 typedef struct {
   const GmmOutput *output;
   const char *values; /* the start of a row */
   gsize first, last;  /* indices from there; `last` is the first of the next piece */
   char *text, *end;
+  GAsyncQueue *done; /* gets an entry when the pool has formatted it */
 } Piece;
 
 typedef struct {
   GThreadPool *pool; /* made when first needed */
-  GAsyncQueue *done;
+  Piece pieces[PIECES];
 } Workers;
 
 /* The line that is a comment for now. */
@@ -43,23 +45,16 @@ static void format_piece(Piece *piece) {
   piece->end = end;
 }
 
-static void work(gpointer piece, gpointer done) {
+static void work(gpointer data, gpointer unused) {
+  Piece *piece = data;
   format_piece(piece);
-  g_async_queue_push(done, piece);
+  g_async_queue_push(piece->done, piece);
 }
 
-static void format_pieces(Workers *workers, Piece *pieces, gsize count) {
-  if (count > 1 && !workers->pool)
-    workers->pool = g_thread_pool_new(work, workers->done, MAX_THREADS - 1, TRUE, NULL);
-  gsize shared = workers->pool && g_thread_pool_get_num_threads(workers->pool) > 0 ? count - 1 : 0;
-  for (gsize i = 0; i < count; i++) {
-    if (i < shared)
-      g_thread_pool_push(workers->pool, &pieces[i], NULL);
-    else
-      format_piece(&pieces[i]);
-  }
-  for (gsize i = 0; i < shared; i++)
-    g_async_queue_pop(workers->done);
+static gboolean has_threads(Workers *workers) {
+  if (!workers->pool)
+    workers->pool = g_thread_pool_new(work, NULL, MAX_THREADS, TRUE, NULL);
+  return workers->pool && g_thread_pool_get_num_threads(workers->pool) > 0;
 }
 
 /* Each write has the whole lines that fit in the page, and the one after them as a comment. */
@@ -87,35 +82,49 @@ static gboolean write_piece(GmmOutput *output, const Piece *piece, Withheld *lin
 
 static void begin(GmmOutput *output) {
   Workers *workers = g_new0(Workers, 1);
-  workers->done = g_async_queue_new();
+  for (gsize i = 0; i < PIECES; i++)
+    workers->pieces[i].done = g_async_queue_new();
   output->state = workers;
 }
 
 static gboolean append(GmmOutput *output, const void *values, gsize rows, GError **error) {
-  char *text = gmm_scratch_get(&output->scratch, MAX_THREADS * PIECE_ROOM, error);
+  Workers *workers = output->state;
+  char *text = gmm_scratch_get(&output->scratch, PIECES * PIECE_ROOM, error);
   if (!text)
     return FALSE;
+  gsize total = rows * output->row_values;
+  gboolean shared = total > PIECE_VALUES && has_threads(workers);
+  gboolean ok = TRUE;
   Withheld line = {0};
-  for (gsize at = 0, total = rows * output->row_values; at < total;) {
-    Piece pieces[MAX_THREADS];
-    gsize count = 0;
-    for (; count < MAX_THREADS && at < total; count++, at += PIECE_VALUES)
-      pieces[count] = (Piece){
-          output, values, at, MIN(at + PIECE_VALUES, total), text + count * PIECE_ROOM, NULL};
-    format_pieces(output->state, pieces, count);
-    for (gsize i = 0; i < count; i++) {
-      if (!write_piece(output, &pieces[i], &line, error))
-        return FALSE;
+  /* After a failure nothing more is begun, but what was has to be waited for. */
+  for (gsize begun = 0, ended = 0;; ended++) {
+    for (; ok && begun < ended + PIECES && begun * PIECE_VALUES < total; begun++) {
+      Piece *next = &workers->pieces[begun % PIECES];
+      next->output = output;
+      next->values = values;
+      next->first = begun * PIECE_VALUES;
+      next->last = MIN(next->first + PIECE_VALUES, total);
+      next->text = text + begun % PIECES * PIECE_ROOM;
+      if (shared)
+        g_thread_pool_push(workers->pool, next, NULL);
     }
+    if (ended == begun)
+      return ok;
+    Piece *piece = &workers->pieces[ended % PIECES];
+    if (shared)
+      g_async_queue_pop(piece->done);
+    else
+      format_piece(piece);
+    ok = ok && write_piece(output, piece, &line, error);
   }
-  return TRUE;
 }
 
 static void free_state(GmmOutput *output) {
   Workers *workers = output->state;
   if (workers->pool)
     g_thread_pool_free(workers->pool, FALSE, TRUE);
-  g_async_queue_unref(workers->done);
+  for (gsize i = 0; i < PIECES; i++)
+    g_async_queue_unref(workers->pieces[i].done);
   g_free(workers);
 }
 
