@@ -8,6 +8,7 @@
 #include "core/playback.h"
 #include "elements/arraysource.h"
 #include "elements/caps.h"
+#include "elements/errorwatch.h"
 #include "elements/launcher.h"
 #include "elements/report.h"
 
@@ -47,6 +48,7 @@ struct _GstMatrixSrc {
   GmmType type;
   Rate rate;
   gboolean failed;
+  GmmErrorWatch *downstream;
 
   /* The streaming thread's. */
   GmmPlayback *playback;
@@ -104,8 +106,10 @@ static gboolean start(GstBaseSrc *src) {
   if (remarks)
     GST_INFO_OBJECT(self, "%s", remarks);
   self->seek_target = 0;
+  GmmErrorWatch *downstream = gmm_error_watch_new(GST_ELEMENT(self), src->srcpad);
 
   GST_OBJECT_LOCK(self);
+  self->downstream = downstream;
   self->length = gmm_playback_length(self->playback);
   self->type = gmm_playback_type(self->playback);
   self->rate = self->framerate;
@@ -119,17 +123,29 @@ static gboolean stop(GstBaseSrc *src) {
   GstMatrixSrc *self = GMM_MATRIX_SRC(src);
   GST_OBJECT_LOCK(self);
   self->length = 0;
+  GmmErrorWatch *downstream = g_steal_pointer(&self->downstream);
   GST_OBJECT_UNLOCK(self);
+  g_clear_pointer(&downstream, gmm_error_watch_free);
   g_clear_pointer(&self->playback, gmm_playback_free);
   return TRUE;
 }
 
-/* The base class follows each error with a general one of its own, which says nothing new. */
+static gboolean is_general(GstMessage *message) {
+  g_autoptr(GError) error = NULL;
+  gst_message_parse_error(message, &error, NULL);
+  return g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED) ||
+         g_error_matches(error, GST_CORE_ERROR, GST_CORE_ERROR_NEGOTIATION);
+}
+
+/* The base class follows each error, ours or downstream's, with a general one of its own, which
+ * says nothing new. */
 static gboolean post_message(GstElement *element, GstMessage *message) {
   GstMatrixSrc *self = GMM_MATRIX_SRC(element);
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) {
+    gboolean general = is_general(message);
     GST_OBJECT_LOCK(self);
-    gboolean repeated = self->failed;
+    gboolean repeated = self->failed || (general && self->downstream &&
+                                         gmm_error_watch_saw_error(self->downstream));
     self->failed = TRUE;
     GST_OBJECT_UNLOCK(self);
     if (repeated) {
@@ -284,6 +300,11 @@ static gboolean do_seek(GstBaseSrc *src, GstSegment *segment) {
   GstMatrixSrc *self = GMM_MATRIX_SRC(src);
   if (segment->rate < 0 || (self->rate.n == 0 && segment->position > 0))
     return FALSE;
+  GST_OBJECT_LOCK(self);
+  self->failed = FALSE; /* streaming starts again, and may fail anew */
+  if (self->downstream)
+    gmm_error_watch_forget(self->downstream);
+  GST_OBJECT_UNLOCK(self);
   self->seek_target = segment->position;
   segment->time = segment->start;
   return TRUE;

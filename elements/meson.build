@@ -9,6 +9,7 @@ element_sources = files(
   'arraysource.c',
   'buffer.c',
   'caps.c',
+  'errorwatch.c',
   'channels.c',
   'deviceallocator.c',
   'filewatch.c',

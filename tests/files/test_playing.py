@@ -89,3 +89,23 @@ def test_an_early_error_ends_gst_launch(play, tmp_path):
     for _ in range(8):
         result = play(source, "!", "other/tensors,types=uint8", "!", "fakesink", check=False)
         assert "downstream takes" in only_error(result, "matrixsrc")
+
+
+@pytest.mark.parametrize("between", ["", "queue !", "tee ! queue ! identity !"])
+@pytest.mark.parametrize(
+    ("failing", "message"),
+    [
+        ("gpumatmul backend=cpu matrix=<<1,2>> ! fakesink", "frames have 3 values"),
+        ("identity error-after=2 ! fakesink", "Failed after iterations"),
+    ],
+)
+def test_an_error_downstream_is_the_only_one(play, tmp_path, between, failing, message):
+    words = f"loop=true ! {between} {failing}".split()
+    result = play(saved(tmp_path / "in.npy", M), *words, check=False)
+    assert message in result.stderr
+    assert "matrixsrc0" not in result.stderr
+
+
+def test_a_stream_that_stops_without_a_word_is_still_an_error(play, tmp_path):
+    result = play(saved(tmp_path / "in.npy", M), "!", "identity", check=False)
+    assert "Internal data stream error" in only_error(result, "matrixsrc")
