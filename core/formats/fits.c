@@ -1,5 +1,6 @@
 /* FITS images. CFITSIO reads the headers and decompresses tiles. Plain values are read without it:
  * that is faster, takes no lock, and needs no padding after a recording that was cut short. */
+#include "core/formats/fits-tiles.h"
 #include "core/formats/format.h"
 #include "core/formats/number.h"
 
@@ -293,6 +294,8 @@ static gboolean fill_from_tiles(gpointer state, GmmFill *fill, GError **error) {
     last[i] = (long)fits->shape.axes[fits->shape.rank - 1 - i];
   }
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cfitsio_lock);
+  if (!gmm_fits_check_tiles(fits->file, error))
+    return FALSE;
   char keyword[FLEN_KEYWORD];
   long tile = 1;
   int status = 0;

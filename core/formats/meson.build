@@ -1,6 +1,7 @@
 format_sources = files(
   'choice.c',
   'fill.c',
+  'fits-tiles.c',
   'fits.c',
   'foreign.c',
   'format.c',
@@ -21,6 +22,7 @@ format_sources = files(
   'text-literal.c',
   'text-market.c',
   'text-octave.c',
+  'text-pairs.c',
   'text-table.c',
   'text-values.c',
   'unpack.c',

@@ -1,9 +1,11 @@
 /* Rows of numbers: CSV, TSV, and what numpy.savetxt or a spreadsheet writes. */
 #include "core/formats/number.h"
 #include "core/formats/text-layout.h"
+#include "core/formats/text-pairs.h"
 #include "core/formats/text-values.h"
 
 #define MAX_LINES_QUOTED 3
+#define LONG_COUNT 8  /* cells: so many seldom count up by chance */
 #define NO_POINT '\n' /* never inside a line */
 
 typedef struct {
@@ -17,11 +19,15 @@ typedef struct {
   gsize gap_line;   /* the first row below blank lines or comments that are below a row */
   gsize next_label; /* under a numbered header */
   gboolean first_row_counts_up;
+  gsize names_above;     /* in the last line that was skipped, if it holds nothing else */
+  gsize first_line;      /* of the rows */
+  gsize next_row_number; /* while the first column counts the rows; else 0 */
 
   /* "1,234" may be 1.234 or 1234, until another number shows what its mark is. */
   char point;
   gboolean point_is_certain, has_integers;
   GError *doubt;
+  GmmPairs pairs;
 } Table;
 
 static gsize row_length(const Table *table) {
@@ -170,21 +176,86 @@ static gboolean read_row(Table *table, GmmRow row, GError **error) {
          gmm_fail_ragged(table->lines, column - table->layout.labelled, row_length(table), error);
 }
 
+/* Whether this, the second row, is unlike a first row of 0, 1, 2. */
+static gboolean is_unlike_a_count(GmmRow row, gsize cells) {
+  GmmRow rest = row;
+  gsize integers = 0;
+  gsize first = 0;
+  for (GmmCell cell; gmm_row_next(&rest, &cell);) {
+    gsize number;
+    gmm_span_skip(&cell.text, "-");
+    if (gmm_span_take_count(&cell.text, &number) && integers++ == 0)
+      first = number;
+  }
+  return integers == 0 || (cells >= LONG_COUNT && !gmm_row_counts_up(row, first));
+}
+
 /* pandas, told to leave out the index, still heads its columns 0, 1, 2. */
 static gboolean check_first_row_is_data(Table *table, GmmRow row, GError **error) {
   if (table->rows == 0)
     table->first_row_counts_up =
         table->lines_skipped == 0 && table->layout.cells > 2 && gmm_row_counts_up(row, 0);
-  if (table->rows != 1 || !table->first_row_counts_up)
+  if (table->rows != 1 || !table->first_row_counts_up ||
+      !is_unlike_a_count(row, table->layout.cells))
     return TRUE;
-  GmmNumber number;
-  for (GmmCell cell; gmm_row_next(&row, &cell);) {
-    if (!gmm_span_parse(cell.text, &number) || number.point == 0)
-      return TRUE;
-  }
   return gmm_lines_fail(table->lines, 0, error,
                         "the row above, 0, 1, 2 and so on, can be read two ways, as a header or as "
                         "values; save it with header=False, or write 0.0 for its 0");
+}
+
+/* Cells that are single words, as a title's seldom are; 0 if there is any other. */
+static gsize count_names(const Table *table) {
+  GmmRow row = gmm_row_new(table->lines->line, table->layout.separator, table->layout.indented);
+  gsize names = 0;
+  for (GmmCell cell; gmm_row_next(&row, &cell); names++) {
+    if (!gmm_span_is_name(cell.text) ||
+        (!cell.quoted && memchr(cell.text.start, ' ', gmm_span_length(cell.text))))
+      return 0;
+  }
+  return names;
+}
+
+static void note_row_number(Table *table, GmmRow row) {
+  GmmCell cell;
+  gsize number;
+  if (table->rows == 0)
+    table->first_line = table->lines->number;
+  else if (table->next_row_number == 0)
+    return;
+  gboolean counts = gmm_row_next(&row, &cell) && gmm_span_take_count(&cell.text, &number) &&
+                    (table->rows == 0 ? number <= 1 : number == table->next_row_number);
+  table->next_row_number = counts ? number + 1 : 0;
+}
+
+/* A header with too few names looks like a title, but the rows may show what it leaves out. */
+static gboolean check_short_header(const Table *table, GError **error) {
+  gsize names = table->names_above;
+  if (names < 2 || table->layout.labelled)
+    return TRUE;
+  gboolean numbered = names + 1 == table->layout.cells && table->rows > 1 && table->next_row_number;
+  gboolean halved = 2 * names == table->layout.cells && table->layout.separator == ',' &&
+                    table->point == NO_POINT;
+  return !(numbered || halved) ||
+         gmm_fail(error, GMM_ERROR_READ,
+                  "line %zu, column 1: the rows can be read two ways, since they have %zu cells "
+                  "under %zu names; %s, or put # before the names",
+                  table->first_line, table->layout.cells, names,
+                  numbered ? "save the table without its row numbers"
+                           : "write decimals with a point");
+}
+
+/* "1,5, 2,5" has a blank after every second comma, and after no other. */
+static gboolean check_commas_are_alike(const Table *table, GmmRow row, GError **error) {
+  if (row.separator != ',' || table->layout.cells < 4 || table->layout.cells % 2 != 0)
+    return TRUE;
+  gsize commas = 0;
+  for (const char *at = row.rest.start; at + 1 < row.rest.end; at++) {
+    if (*at == '.' || (*at == ',' && (++commas % 2 ? !g_ascii_isdigit(at[1]) : at[1] != ' ')))
+      return TRUE;
+  }
+  return gmm_lines_fail(table->lines, 1, error,
+                        "the row can be read two ways, as every second comma may mark decimals; "
+                        "write decimals with a point, or space all commas alike");
 }
 
 static gboolean skip_above(Table *table) {
@@ -194,6 +265,8 @@ static gboolean skip_above(Table *table) {
   /* Where one header row names the first column, an empty corner in another means nothing. */
   if (kind != GMM_LINE_TITLE && table->header != GMM_LINE_HEADER)
     table->header = kind;
+  table->names_above = count_names(table);
+  gmm_pairs_note_title(&table->pairs, table->lines->line);
   if (++table->lines_skipped <= MAX_LINES_QUOTED) {
     g_autofree char *shown = gmm_span_excerpt(gmm_span_trim(table->lines->line));
     gmm_content_remark(table->content, "skipped line %zu, \"%s\", as a title or header",
@@ -231,12 +304,17 @@ static gboolean read_lines(Table *table, GError **error) {
       return gmm_fail(error, GMM_ERROR_READ,
                       "line %zu, column 1: this row's cells are empty; fill it or remove it",
                       table->empty_line);
-    if ((table->rows == 0 && !apply_header(table, row, error)) ||
+    note_row_number(table, row);
+    if ((table->rows == 0 &&
+         !(apply_header(table, row, error) && check_commas_are_alike(table, row, error))) ||
         !check_first_row_is_data(table, row, error) || !read_row(table, row, error) ||
         !gmm_ending_check(&ending, lines, error))
       return FALSE;
+    if (table->layout.separator == ',' && table->header == GMM_LINE_TITLE)
+      gmm_pairs_note_row(&table->pairs, lines);
   }
-  if (!gmm_lines_finish(lines, error))
+  if (!gmm_lines_finish(lines, error) || !gmm_pairs_check(&table->pairs, error) ||
+      !check_short_header(table, error))
     return FALSE;
   if (table->doubt && !table->point_is_certain && (table->point == ',' || table->has_integers)) {
     g_propagate_error(error, g_steal_pointer(&table->doubt));

@@ -135,6 +135,53 @@ def test_tile_size_of_zero_is_refused(put, keyword):
     assert "size of 0" in refusal(put(content[:value] + b"0".rjust(20) + content[value + 20 :]))
 
 
+def compressed(values, method, **options):
+    hdu = fits.CompImageHDU(values, compression_type=method, **options)
+    return saved(fits.HDUList([fits.PrimaryHDU(), hdu]).writeto)
+
+
+@pytest.mark.parametrize("dtype", ["int16", "int32"])
+@pytest.mark.parametrize(
+    ("place", "damage"),
+    [(2, b"\0\1\0\0"), (6, b"\0\0\0\4"), (6, b"\0\0\0\0"), (2, b"\xff" * 4), (23, b"\xff")],
+)
+def test_hcompress_tile_that_contradicts_the_header_is_refused(put, dtype, place, damage):
+    content = bytearray(compressed(np.zeros((32, 30), dtype), "HCOMPRESS_1"))
+    start = content.rindex(b"\xdd\x99") + place
+    content[start : start + len(damage)] = damage
+    assert "tile 2 is damaged" in refusal(put(content))
+
+
+def test_header_that_contradicts_hcompress_tiles_is_refused(put):
+    content = compressed(np.arange(32 * 300, dtype="int16").reshape(32, 300), "HCOMPRESS_1")
+    smaller = content.replace(b"300 /", b"  8 /")
+    assert "tile 1 is damaged" in refusal(put(smaller))
+
+
+def test_plio_list_longer_than_its_tile_is_refused(put):
+    content = bytearray(compressed(np.ones((1, 9), "int16"), "PLIO_1"))
+    start = content.index(b"\x00\x07\xff\x9c") + 6
+    content[start : start + 2] = b"\x7f\xff"
+    assert "tile 1 is damaged" in refusal(put(content))
+
+
+@pytest.mark.parametrize("method", ["GZIP_1", "GZIP_2"])
+def test_gzip_tile_that_stops_short_is_refused(put, method):
+    values = np.random.default_rng(1).integers(0, 1000, (1, 50_000), "int16")
+    content = bytearray(compressed(values, method))
+    assert_same(read(put(content)), values)
+    descriptor = content.index(b"\x1f\x8b\x08") - 8
+    content[descriptor : descriptor + 4] = (20_000).to_bytes(4, "big")
+    assert "tile 1 is damaged" in refusal(put(content))
+
+
+def test_tiles_of_floats_that_cannot_be_quantised(put):
+    values = np.random.default_rng(1).normal(size=(3, 50)).astype("float32")
+    values[1] = 0.3
+    path = put(compressed(values, "RICE_1"))
+    assert_same(read(path), fits.getdata(path))
+
+
 def test_gzip_in_several_members(tmp_path):
     values = np.arange(300_000.0).reshape(600, 500)
     content = write(tmp_path / "a.fits", fits.PrimaryHDU(), fits.ImageHDU(values)).read_bytes()

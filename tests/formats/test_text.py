@@ -27,6 +27,7 @@ SPELLINGS_OF_M = {
     "comments": "# a\n% b\n\n1 2 3 # first\n  \n// c\n4 5 6 % second\n",
     "title-and-header": "Control matrix, bench 2\nExported,2024\n\ntip,tilt,focus\n1,2,3\n4,5,6\n",
     "title-of-three-words": "Calibration run 3\n1 2 3\n4 5 6\n",
+    "title-of-two-words": "Control matrix\n1 2 3\n4 5 6\n",
     "settings-above": "gain 0.5\nleak 0.1\nrate 1000\n1 2 3\n4 5 6\n",
     "units-row": "a,b,c\n,m,m\n-,-,m\n1,2,3\n4,5,6\n",
     "units-row-and-labels": "mode,a,b,c\n,-,-,-\nx,1,2,3\ny,4,5,6\n",
@@ -97,6 +98,9 @@ def test_complex_spellings(put, text):
         ("1\n2\n", [[1], [2]]),
         ("1,2\n3,4\n", [[1, 2], [3, 4]]),
         ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
+        ("0 1 2 3 4 5 6 7\n8 9 10 11 12 13 14 15\n", np.arange(16).reshape(2, 8)),
+        ("1, 5, 2, 5\n", [[1, 5, 2, 5]]),
+        ("Mixer, bench two\n1,5,2,5\n", [[1, 5, 2, 5]]),
         ("1,234;0,5\n", [[1.234, 0.5]]),
         ('"1,234.5","-1,234,567",0.5\n', [[1234.5, -1234567, 0.5]]),
         ("1.234,5;1.234.567;0,5\n", [[1234.5, 1234567, 0.5]]),
@@ -146,6 +150,12 @@ MISTAKES = [
     ("1 234\t5 678\n", "thousands separators"),
     ("1 +2i\n", 'line 1, column 2: "+2i" can be read two ways'),
     ("0,1,2\n1.5,2.5,3.5\n", "header=False"),
+    ("0,1,2\n1e-05,2.5,3.5\n", "header=False"),
+    ("0,1,2,3,4,5,6,7\n0,0,1,1,1,1,0,0\n", "header=False"),
+    ("x,y\n1,0.5,0.25\n2,1.5,2.5\n", "line 2, column 1: the rows can be read two ways"),
+    ("   a  b\n0  1  2\n1  3  4\n", "3 cells under 2 names; save the table without its row"),
+    ("a,b\n1,5,2,5\n3,5,4,5\n", "4 cells under 2 names; write decimals with a point"),
+    ("1,5, 2,5\n3,5, 4,5\n", "line 1, column 1: the row can be read two ways"),
     (",1,2\n3,4,5\n", "either a header or a row with an empty cell"),
     ("a,b\n", "holds no row of numbers"),
     ("# only\n", "holds no row of numbers"),
@@ -167,6 +177,39 @@ MISTAKES = [
 @pytest.mark.parametrize(("text", "words"), MISTAKES)
 def test_mistake_or_ambiguity_is_named(put, text, words):
     assert words in refusal(put(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,5\n2,25\n",
+        "1,50\n2,25\n",
+        "0,5\r\n0,3\r\n",
+        "12,5\n-0,5\n",
+        "12,5\n1,5E-03\n",
+        "12,5;\n13,5;\n",
+        "gain\n12,5\n13,5\n",
+    ],
+)
+def test_column_of_decimal_commas_is_refused_with_a_cure_that_works(put, text):
+    assert "column 1: the rows can be read two ways" in refusal(put(text))
+    lines = [line.rstrip(";") for line in text.split() if "," in line]
+    assert_same(read(put("sep=;\n" + text)), [[float(line.replace(",", "."))] for line in lines])
+    assert_same(read(put("sep=,\n" + text)), np.loadtxt(lines, delimiter=","))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["1,2|3,4", "1,10", "0,1|1,0", "0,1", "12,34|56,7", "0,0|1,333333", "1,25|2,-5", "0, 5|0, 25"],
+)
+@pytest.mark.parametrize("above", ["", "Two columns\n", "x,y\n"])
+def test_two_columns_of_integers_are_not_decimals(put, above, rows):
+    expected = np.loadtxt(rows.split("|"), delimiter=",", ndmin=2)
+    assert_same(read(put(above + rows.replace("|", "\n"))), expected)
+
+
+def test_header_of_two_names_shows_two_columns(put):
+    assert_same(read(put("x,y\n1,5\n2,25\n")), [[1, 5], [2, 25]])
 
 
 def test_what_was_skipped_is_remarked(put):
