@@ -1,14 +1,9 @@
 #include "core/formats/fits-tiles.h"
 
 #include "core/error.h"
+#include "core/formats/fits-streams.h"
 
-#include <zlib.h>
-
-/* A mark, two lengths, a scale, a sum, and three counts of bit planes. */
-#define HCOMPRESS_HEADER_BYTES 25
 #define PLIO_HEADER_WORDS 7
-#define GZIP_ONLY 16 /* added to zlib's window bits */
-#define CHUNK 16384
 
 typedef struct {
   LONGLONG row; /* of the table, from 1 */
@@ -38,24 +33,6 @@ static gboolean read_start(fitsfile *file, const Tile *tile, int type, LONGLONG 
                                                 start, NULL, &status) == 0;
 }
 
-static guint64 big_endian_32(const guint8 *bytes) {
-  guint32 value;
-  memcpy(&value, bytes, sizeof value);
-  return GUINT32_FROM_BE(value);
-}
-
-static gboolean hcompress_agrees(fitsfile *file, const Tile *tile) {
-  guint8 header[HCOMPRESS_HEADER_BYTES];
-  if (!read_start(file, tile, TBYTE, sizeof header, header))
-    return FALSE;
-  int bitpix = file->Fptr->zbitpix;
-  int max_planes = bitpix == BYTE_IMG || bitpix == SHORT_IMG ? 32 : 64;
-  const guint8 *planes = header + sizeof header - 3;
-  return tile->values <= G_MAXINT &&
-         big_endian_32(header + 2) * big_endian_32(header + 6) == tile->values &&
-         MAX(planes[0], MAX(planes[1], planes[2])) <= max_planes;
-}
-
 /* The list's length is in its third word, or in the next two if that is not positive. */
 static gboolean plio_agrees(fitsfile *file, const Tile *tile) {
   short header[PLIO_HEADER_WORDS];
@@ -67,28 +44,18 @@ static gboolean plio_agrees(fitsfile *file, const Tile *tile) {
          header[4] * 32768 + header[3] <= tile->length;
 }
 
-/* On a stream that does not end, CFITSIO asks for more memory for ever. */
-static gboolean gzip_agrees(fitsfile *file, const Tile *tile) {
-  guint8 packed[CHUNK], unpacked[CHUNK];
-  z_stream stream = {0};
-  int result = inflateInit2(&stream, MAX_WBITS + GZIP_ONLY);
-  int status = 0;
-  for (LONGLONG at = 0; result == Z_OK && stream.total_out / sizeof(double) <= tile->values;) {
-    if (stream.avail_in == 0 && at < tile->length) {
-      LONGLONG count = MIN(CHUNK, tile->length - at);
-      if (fits_read_col(file, TBYTE, tile->column, tile->row, at + 1, count, NULL, packed, NULL,
-                        &status) != 0)
-        break;
-      stream.next_in = packed;
-      stream.avail_in = (uInt)count;
-      at += count;
-    }
-    stream.next_out = unpacked;
-    stream.avail_out = CHUNK;
-    result = inflate(&stream, Z_NO_FLUSH);
-  }
-  inflateEnd(&stream);
-  return result == Z_STREAM_END;
+static gboolean stream_agrees(fitsfile *file, const Tile *tile, int method) {
+  const FITSfile *image = file->Fptr;
+  g_autofree guint8 *bytes = g_try_malloc((gsize)tile->length);
+  if (!bytes || !read_start(file, tile, TBYTE, tile->length, bytes))
+    return FALSE;
+  GmmTileStream stream = {bytes, (gsize)tile->length, tile->values};
+  if (method == RICE_1)
+    return gmm_rice_tile_is_whole(&stream, image->rice_bytepix, image->rice_blocksize);
+  if (method == HCOMPRESS_1)
+    return gmm_hcompress_tile_is_whole(
+        &stream, image->zbitpix == BYTE_IMG || image->zbitpix == SHORT_IMG ? 32 : 64);
+  return gmm_gzip_tile_is_whole(&stream);
 }
 
 static gboolean find_in_column(fitsfile *file, int column, Tile *tile) {
@@ -111,15 +78,15 @@ static gboolean tile_agrees(fitsfile *file, LONGLONG row) {
            (guint64)tile.length == tile.values;
   if (tile.length == 0)
     return image->cn_gzip_data >= 1 && find_in_column(file, image->cn_gzip_data, &tile) &&
-           gzip_agrees(file, &tile);
+           stream_agrees(file, &tile, GZIP_1);
   switch (image->compress_type) {
-  case HCOMPRESS_1:
-    return hcompress_agrees(file, &tile);
   case PLIO_1:
     return plio_agrees(file, &tile);
+  case RICE_1:
+  case HCOMPRESS_1:
   case GZIP_1:
   case GZIP_2:
-    return gzip_agrees(file, &tile);
+    return stream_agrees(file, &tile, image->compress_type);
   default:
     return TRUE;
   }

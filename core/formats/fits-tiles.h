@@ -1,4 +1,5 @@
-/* CFITSIO's decoders believe the sizes that a tile states, and write or read that far. */
+/* CFITSIO's decoders believe what a tile says. They write as many values as it states, read past
+ * its end, and ask for memory for ever if a gzip stream stops short. */
 #pragma once
 
 #include <fitsio.h>

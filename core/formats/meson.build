@@ -1,6 +1,7 @@
 format_sources = files(
   'choice.c',
   'fill.c',
+  'fits-streams.c',
   'fits-tiles.c',
   'fits.c',
   'foreign.c',

@@ -1,5 +1,6 @@
 /* libFuzzer's entry. One program serves every parser: tests/formats/fuzz gives it the seeds of one
  * family at a time. Beyond not crashing, the ways of reading a file have to agree. */
+#include "core/formats/fits-streams.h"
 #include "core/formats/format.h"
 #include "core/formats/reader.h"
 
@@ -39,7 +40,21 @@ static void check_last_value(const char *path, const GmmArray *array) {
   g_assert_cmpmem(value, size, (const char *)array->data + last * size, size);
 }
 
+/* "TILE", the tile's rows and columns, and a compressed stream. */
+static gboolean walk_tile(const guint8 *data, size_t size) {
+  if (size < 6 || memcmp(data, "TILE", 4) != 0)
+    return FALSE;
+  GmmTileStream tile = {data + 6, size - 6, (guint64)data[4] * data[5]};
+  gmm_gzip_tile_is_whole(&tile);
+  gmm_hcompress_tile_is_whole(&tile, 64);
+  for (int value_bytes = 1; value_bytes <= 4; value_bytes *= 2)
+    gmm_rice_tile_is_whole(&tile, value_bytes, 32);
+  return TRUE;
+}
+
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size) {
+  if (walk_tile(data, size))
+    return 0;
   g_autoptr(GmmInput) file = gmm_input_new_scratch(NULL);
   g_assert_true(gmm_input_append(file, data, size, NULL));
   /* These two are parsed by CFITSIO and HDF5, not by us. */

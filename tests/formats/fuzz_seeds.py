@@ -1,12 +1,14 @@
 """Writes small valid files for each fuzz target to start from: fuzz_seeds.py FOLDER"""
 
 import gzip
+import io
 import sys
 from pathlib import Path
 
 import numpy as np
 import scipy.io
 import scipy.sparse
+from astropy.io import fits
 from saving import saved
 
 M = np.arange(1.0, 7).reshape(2, 3)
@@ -71,7 +73,15 @@ def declared_seeds():
     yield b"y = [\n1 complex(1,Inf)\n3 4\n];\ny = permute(reshape(y, [1 2 2]), [2 1 3]);\n"
 
 
-for seeds in (numpy_seeds, mat_seeds, table_seeds, declared_seeds):
+def tiles_seeds():
+    image = np.arange(16 * 9, dtype="i2").reshape(16, 9) ** 2 % 50
+    for method, rows in ("HCOMPRESS_1", 16), ("RICE_1", 1), ("GZIP_1", 1):
+        hdus = fits.HDUList([fits.PrimaryHDU(), fits.CompImageHDU(image, compression_type=method)])
+        with fits.open(io.BytesIO(saved(hdus.writeto)), disable_image_compression=True) as packed:
+            yield b"TILE" + bytes([rows, 9]) + packed[1].data[0][0].tobytes()
+
+
+for seeds in (numpy_seeds, mat_seeds, table_seeds, declared_seeds, tiles_seeds):
     folder = Path(sys.argv[1]) / seeds.__name__.removesuffix("_seeds")
     folder.mkdir(parents=True, exist_ok=True)
     for number, content in enumerate(seeds()):

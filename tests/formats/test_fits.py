@@ -1,12 +1,13 @@
 """FITS files, written by astropy."""
 
 import gzip
+import inspect
 import io
 
 import numpy as np
 import pytest
 from astropy.io import fits
-from reading import M, assert_same, attempt, read, refusal
+from reading import M, assert_same, attempt, attempt_all, read, refusal
 from saving import saved
 
 INTEGERS = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
@@ -135,6 +136,13 @@ def test_tile_size_of_zero_is_refused(put, keyword):
     assert "size of 0" in refusal(put(content[:value] + b"0".rjust(20) + content[value + 20 :]))
 
 
+def one_tile(shape):
+    """astropy 5.3 renamed the option, and turned its axes round."""
+    if "tile_shape" in inspect.signature(fits.CompImageHDU).parameters:
+        return {"tile_shape": shape}
+    return {"tile_size": shape[::-1]}
+
+
 def compressed(values, method, **options):
     hdu = fits.CompImageHDU(values, compression_type=method, **options)
     return saved(fits.HDUList([fits.PrimaryHDU(), hdu]).writeto)
@@ -173,6 +181,30 @@ def test_gzip_tile_that_stops_short_is_refused(put, method):
     descriptor = content.index(b"\x1f\x8b\x08") - 8
     content[descriptor : descriptor + 4] = (20_000).to_bytes(4, "big")
     assert "tile 1 is damaged" in refusal(put(content))
+
+
+@pytest.mark.parametrize("method", ["RICE_1", "HCOMPRESS_1"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32"])
+def test_tile_is_read_when_whole_and_refused_a_byte_short(tmp_path, method, dtype):
+    rng = np.random.default_rng(3)
+    paths, expected = [], []
+    for case in range(24):
+        shape = rng.integers(8, [11, 20, 140][case % 3], 2).tolist()
+        top = [2, 20, 100 if dtype == "uint8" else 2**12][case // 3 % 3]
+        values = rng.integers(0, top, shape) * (rng.random(shape) < [1, 0.05][case % 2])
+        whole = compressed(values.astype(dtype), method, **one_tile(shape))
+        expected.append(values)
+        with fits.open(io.BytesIO(whole), disable_image_compression=True) as hdus:
+            at = hdus.fileinfo(1)["datLoc"]
+        length = int.from_bytes(whole[at : at + 4], "big")
+        for content in whole, whole[:at] + (length - 1).to_bytes(4, "big") + whole[at + 4 :]:
+            paths.append(tmp_path / str(len(paths)))
+            paths[-1].write_bytes(content)
+    results = attempt_all(paths)
+    for index, values in enumerate(expected):
+        assert results[2 * index].error == ""
+        assert_same(results[2 * index].values, values)
+        assert "tile 1 is damaged" in results[2 * index + 1].error
 
 
 def test_tiles_of_floats_that_cannot_be_quantised(put):
