@@ -158,6 +158,39 @@ static void plays_samples_in_place_of_files(Rig *rig, gconstpointer unused) {
   g_assert_cmpuint(gst_harness_buffers_received(rig->harness), ==, 3);
 }
 
+static void assert_error_from(GstBus *bus, GstElement *element) {
+  g_autoptr(GstMessage) message =
+      gst_bus_timed_pop_filtered(bus, 30 * GST_SECOND, GST_MESSAGE_ERROR);
+  g_assert_nonnull(message);
+  g_assert_true(GST_MESSAGE_SRC(message) == GST_OBJECT(element));
+}
+
+static void each_failure_after_a_seek_has_its_error(Rig *rig, gconstpointer unused) {
+  prepare(rig, "matrixsrc");
+  g_autoptr(GstElement) pipeline =
+      gst_parse_launch("( matrixsrc name=source ) source. ! identity name=failing error-after=1 ! "
+                       "fakesink async=false",
+                       NULL);
+  g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
+  g_autoptr(GstElement) failing = gst_bin_get_by_name(GST_BIN(pipeline), "failing");
+  g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
+  g_object_set(source, "location", rig->path, NULL);
+  gst_element_set_state(pipeline, GST_STATE_PLAYING);
+  assert_error_from(bus, failing);
+
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(source, "src");
+  g_autoptr(GstPad) peer = gst_pad_get_peer(pad);
+  GST_PAD_STREAM_LOCK(pad); /* the source has stopped */
+  GST_PAD_STREAM_UNLOCK(pad);
+  g_assert_null(gst_bus_pop_filtered(bus, GST_MESSAGE_ERROR));
+  g_assert_true(gst_pad_unlink(pad, peer));
+  for (int round = 0; round < 2; round++) {
+    g_assert_true(gst_element_seek_simple(source, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 0));
+    assert_error_from(bus, source);
+  }
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   gst_init(&argc, &argv);
@@ -167,6 +200,7 @@ int main(int argc, char **argv) {
   rig_add_test("/matrixsrc/live", live_buffers_wait_for_the_clock, NULL);
   rig_add_test("/matrixsrc/pool", uses_the_pool_of_downstream, NULL);
   rig_add_test("/matrixsrc/cut-file", a_file_cut_while_playing_is_one_error, NULL);
+  rig_add_test("/matrixsrc/error-after-seek", each_failure_after_a_seek_has_its_error, NULL);
   rig_add_test("/matrixsrc/restart", starts_once_it_is_corrected, NULL);
   rig_add_test("/matrixsrc/samples", plays_samples_in_place_of_files, NULL);
   return g_test_run();
