@@ -38,7 +38,7 @@
       CAST_CASE(GMM_FLOAT32, float, Real, value)                                                   \
       CAST_CASE(GMM_FLOAT64, double, Real, value)                                                  \
     default:                                                                                       \
-      break;                                                                                       \
+      __builtin_unreachable();                                                                     \
     }                                                                                              \
   }                                                                                                \
   GMM_VECTORISED static void scale_##Real(Real *values, gsize count, Real factor) {                \

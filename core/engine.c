@@ -4,9 +4,9 @@
 #include "core/error.h"
 #include "core/half.h"
 
-static guint count_parts_on(const GmmDevices *devices, int device, guint from) {
+static guint count_parts_on(const GmmDevices *devices, int device) {
   guint count = 0;
-  for (guint i = from; i < devices->count; i++)
+  for (guint i = 0; i < devices->count; i++)
     count += devices->ids[i] == device;
   return count;
 }
@@ -29,7 +29,7 @@ static gboolean open_part(GmmEngine *engine, GmmOperation operation, GError **er
                       .rows = entry->rows.count,
                       .columns = entry->columns.count,
                       .slices = settings->slices,
-                      .sharers = count_parts_on(devices, device, 0)};
+                      .sharers = count_parts_on(devices, device)};
   if (settings->memory_limit > 0)
     spec.memory_limit = MAX(1, settings->memory_limit / MAX(1, spec.sharers));
   entry->part = settings->backend->open(device, &spec, error);
@@ -182,16 +182,38 @@ static gboolean has_complex_bias(const GmmEdition *edition) {
   return edition->complex_bias && !edition->real_bias;
 }
 
+/* Whether `memory-limit` covers a second copy of every part. */
+static gboolean has_room_for_two(const GmmEngine *engine) {
+  const GmmEngineSettings *settings = &engine->settings;
+  gsize size = gmm_type_size(engine->use.half ? GMM_FLOAT16 : engine->type);
+  for (guint i = 0;
+       i < engine->n_parts && settings->memory_limit > 0 && settings->backend->new_pinned; i++) {
+    const GmmEnginePart *entry = &engine->parts[i];
+    guint sharers = count_parts_on(&settings->devices, settings->devices.ids[i]);
+    if (GMM_SLOTS * entry->rows.count * entry->columns.count * size * sharers >
+        settings->memory_limit)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean gmm_engine_check_revision(const GmmEngine *engine, const GmmEdition *base,
+                                   gboolean new_matrix, const GmmArray *bias, GError **error) {
+  GmmCombination use = engine->use;
+  use.swap = new_matrix;
+  if (!gmm_combination_check(&use, error))
+    return FALSE;
+  if (new_matrix && !has_room_for_two(engine))
+    return gmm_fail(
+        error, GMM_ERROR_MEMORY,
+        "memory-limit leaves no room for the second copy of the matrix that a swap needs");
+  if (bias && gmm_type_is_complex(bias->type) && !use.complex_values && !has_complex_bias(base))
+    return gmm_fail(error, GMM_ERROR_SETTINGS, "the bias cannot become complex while playing");
+  return TRUE;
+}
+
 GmmEdition *gmm_engine_revise(GmmEngine *engine, const GmmEdition *base, const GmmMatrix *matrix,
                               GmmArray *bias, GError **error) {
-  GmmCombination use = engine->use;
-  use.swap = matrix != NULL;
-  if (!gmm_combination_check(&use, error))
-    return NULL;
-  if (bias && gmm_type_is_complex(bias->type) && !use.complex_values && !has_complex_bias(base)) {
-    gmm_set_error(error, GMM_ERROR_SETTINGS, "the bias cannot become complex while playing");
-    return NULL;
-  }
   GmmEdition *edition =
       new_edition(engine, matrix ? 1 - base->slot : base->slot, matrix, bias, error);
   if (edition && !matrix) {

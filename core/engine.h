@@ -51,6 +51,10 @@ GmmEdition *gmm_engine_edition(GmmEngine *engine);
 const char *gmm_edition_runner(const GmmEdition *edition);
 double gmm_edition_rounding_error(const GmmEdition *edition);
 
+/* Refuses, without touching anything, a revision that cannot be. Due before each. */
+gboolean gmm_engine_check_revision(const GmmEngine *engine, const GmmEdition *base,
+                                   gboolean new_matrix, const GmmArray *bias, GError **error);
+
 /* Makes the edition to follow `base`, while frames go on on another thread. With a NULL `matrix`
  * only the bias changes. A new matrix takes the slot that `base` does not, so then `base` must be
  * the edition in use, and the only one. */

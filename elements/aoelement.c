@@ -209,6 +209,10 @@ static gboolean transform_size(GstBaseTransform *base, GstPadDirection direction
   return direction == GST_PAD_SINK;
 }
 
+static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query) {
+  return gmm_answer_push_only(query) || parent_class->query(base, direction, query);
+}
+
 /* Streaming */
 
 static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont,
@@ -326,6 +330,7 @@ static void init_class(gpointer klass, gpointer data) {
   base->transform_caps = transform_caps;
   base->fixate_caps = fixate_caps;
   base->sink_event = sink_event;
+  base->query = query;
   base->propose_allocation = propose_allocation;
   base->decide_allocation = decide_allocation;
   base->transform_size = transform_size;

@@ -181,3 +181,10 @@ GstCaps *gmm_tensor_caps_fixate(const GstCaps *offered, const GmmShape *shape, G
     gmm_set_error(error, GMM_ERROR_FRAME, "downstream does not take these tensors");
   return NULL;
 }
+
+gboolean gmm_answer_push_only(GstQuery *query) {
+  if (GST_QUERY_TYPE(query) != GST_QUERY_SCHEDULING)
+    return FALSE;
+  gst_query_add_scheduling_mode(query, GST_PAD_MODE_PUSH);
+  return TRUE;
+}

@@ -57,3 +57,7 @@ gboolean gmm_tensor_set_dimensions(GstStructure *structure, const GmmShape *shap
 
 /* Fixed caps from the first of the `offered` tensor structures that takes `shape`. */
 GstCaps *gmm_tensor_caps_fixate(const GstCaps *offered, const GmmShape *shape, GError **error);
+
+/* Answers a scheduling query, and gives FALSE for any other. GstBaseTransform would offer pull
+ * mode, in which no caps arrive. */
+gboolean gmm_answer_push_only(GstQuery *query);

@@ -5,6 +5,7 @@
 #include "elements/pinnedpool.h"
 
 #include <gst/video/video.h>
+#include <stdatomic.h>
 
 /* Audio caps do not say how long buffers are. A longer one is done in several rounds. */
 #define EXPECTED_INSTANTS 4096
@@ -41,7 +42,8 @@ static gboolean stop(GstBaseTransform *base) {
   set_terms(self, &(GmmTerms){0});
   self->frame.rank = 0;
   self->instant_bytes = self->instants = 0;
-  self->caps_refused = FALSE;
+  self->caps_refused = self->warned_of_slices = FALSE;
+  self->warned_of_order = FALSE;
   self->postponed = GST_FLOW_OK;
   return TRUE;
 }
@@ -185,6 +187,15 @@ static void note_buffer_duration(GmmMatrixElement *self, GstClockTime duration) 
   gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
 }
 
+void gmm_matrix_element_check_pixel_order(GmmMatrixElement *self, const GmmMatrix *matrix) {
+  if (matrix->from_matlab && !atomic_exchange(&self->warned_of_order, TRUE))
+    gmm_post_warning(self,
+                     "%s comes from MATLAB, whose img(:) goes column by column, but frames are "
+                     "flattened row by row; if the matrix expects MATLAB's order, put aocalibrate "
+                     "order=column before this element",
+                     matrix->name);
+}
+
 static gboolean open_flow(GmmMatrixElement *self, GstCaps *input, GstCaps *output, GError **error) {
   GmmFlowSettings flow = {.element = &self->parent,
                           .engine = self->engine,
@@ -206,13 +217,9 @@ static gboolean open_flow(GmmMatrixElement *self, GstCaps *input, GstCaps *outpu
     return FALSE;
   gmm_matrix_swap_describe(self, gmm_engine_edition(self->engine));
 
-  if (self->frame.rank == 0 && self->matrix->from_matlab &&
-      gmm_shape_squeeze(&stream->framing.frame).rank >= 2)
-    gmm_post_warning(self,
-                     "%s comes from MATLAB, whose img(:) goes column by column, but frames are "
-                     "flattened row by row; if the matrix expects MATLAB's order, put aocalibrate "
-                     "order=column before this element",
-                     self->matrix->name);
+  if (gmm_shape_squeeze(&stream->framing.frame).rank >= 2 &&
+      !atomic_exchange(&self->swap.frames_are_images, TRUE))
+    gmm_matrix_element_check_pixel_order(self, self->matrix);
   self->frame = stream->framing.frame;
   self->instant_bytes =
       audio_in && !audio_out ? stream->frame_values * gmm_type_size(format->encoding.type) : 0;
@@ -272,8 +279,16 @@ static void report_dropped(GmmMatrixElement *self) {
 static gboolean place_slice(GmmMatrixElement *self, guint flags, GmmSlice *slice) {
   guint64 dropped = self->slicer.dropped;
   gboolean wanted = gmm_slicer_place(&self->slicer, flags, slice);
-  if (G_UNLIKELY(self->slicer.dropped != dropped))
-    report_dropped(self);
+  if (G_LIKELY(self->slicer.dropped == dropped))
+    return wanted;
+  report_dropped(self);
+  if (flags & GST_BUFFER_FLAG_DISCONT && !self->slicer.marked && !self->warned_of_slices) {
+    self->warned_of_slices = TRUE;
+    gmm_post_warning(
+        self, "a DISCONT came in the middle of a frame, and is taken for the start of the next; if "
+              "it is not, "
+              "results now mix two frames. Have the source flag each frame's last slice MARKER");
+  }
   return wanted;
 }
 
@@ -346,6 +361,8 @@ static void amend_input_caps(GmmMatrixElement *self, GstQuery *query) {
 
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
+  if (gmm_answer_push_only(query))
+    return TRUE;
   if (direction == GST_PAD_SINK && GST_QUERY_IS_SERIALIZED(query))
     drain(self);
   if (!PARENT->query(base, direction, query))

@@ -14,11 +14,13 @@
 #define GMM_MATRIX_ELEMENT(object)                                                                 \
   (G_TYPE_CHECK_INSTANCE_CAST((object), GMM_TYPE_MATRIX_ELEMENT, GmmMatrixElement))
 
-/* The reloader's worker has these to itself, except for `due`. */
+/* The reloader's worker has these to itself, except for the atomic ones. */
 typedef struct {
   GmmReading reading;
   GmmArray *bias; /* the latest good one */
   GmmEdition *in_use, *offered;
+  guint refused, at_fault; /* the arrays of the last refused change, and those to correct */
+  _Atomic gboolean frames_are_images;
   _Atomic gboolean due; /* an edition may be on offer */
 } GmmMatrixSwap;
 
@@ -50,6 +52,8 @@ typedef struct {
   guint64 arrival;         /* of the buffer in hand */
   GstFlowReturn postponed; /* what came of a drain, for the next buffer to return */
   gboolean caps_refused;
+  gboolean warned_of_slices;
+  _Atomic gboolean warned_of_order;
 } GmmMatrixElement;
 
 typedef struct {
@@ -65,3 +69,6 @@ void gmm_matrix_element_install_properties(GObjectClass *klass);
 
 /* The spec of `precision`, whose values differ between the elements. */
 GParamSpec *gmm_matrix_element_precision_spec(const char *type_name, gboolean with_half);
+
+/* For a matrix that meets 2-D frames: warns if it may expect them column by column. */
+void gmm_matrix_element_check_pixel_order(GmmMatrixElement *self, const GmmMatrix *matrix);

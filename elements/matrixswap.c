@@ -59,46 +59,84 @@ static GmmMatrixSettings current_settings(GmmMatrixElement *self) {
   return settings;
 }
 
-static void warn(GmmMatrixElement *self, const GError *error, const char *array) {
-  if (error)
-    gmm_post_warning(self, "%s; the old %s stays", error->message, array);
+static const GmmEdition *latest(const GmmMatrixSwap *swap) {
+  return swap->offered ? swap->offered : swap->in_use;
 }
 
-static gboolean offer(GmmMatrixElement *self, const GmmMatrix *matrix, GmmArray *bias) {
+/* Withdrawing may post a swap's message, and a handler of that may stop the element. */
+static gboolean withdraw(GmmMatrixElement *self) {
+  gmm_reloader_withdraw(self->reloader);
+  return !gmm_reloader_is_stopping(self->reloader);
+}
+
+/* FALSE without an error if the element has been stopped. */
+static gboolean offer(GmmMatrixElement *self, const GmmMatrix *matrix, GmmArray *bias,
+                      GError **error) {
   GmmMatrixSwap *swap = &self->swap;
-  if (matrix)
-    gmm_reloader_withdraw(self->reloader);
-  g_autoptr(GError) error = NULL;
-  GmmEdition *edition = gmm_engine_revise(
-      self->engine, swap->offered ? swap->offered : swap->in_use, matrix, bias, &error);
-  warn(self, error, matrix ? "matrix" : "bias");
+  if (matrix && !withdraw(self))
+    return FALSE;
+  GmmEdition *edition = gmm_engine_revise(self->engine, latest(swap), matrix, bias, error);
   if (!edition)
     return FALSE;
+  if (!withdraw(self)) {
+    gmm_edition_free(edition);
+    return FALSE;
+  }
   gmm_reloader_offer(self->reloader, edition);
   swap->offered = edition;
   swap->due = TRUE;
   return TRUE;
 }
 
+static gboolean revise(GmmMatrixElement *self, const GmmMatrix *matrix, GmmArray *bias,
+                       GError **error) {
+  GmmMatrixSwap *swap = &self->swap;
+  gboolean had_offer = swap->offered != NULL;
+  if (!gmm_engine_check_revision(self->engine, latest(swap), matrix != NULL, bias, error))
+    return FALSE;
+  if (offer(self, matrix, bias, error)) {
+    GmmArray *old = swap->bias;
+    swap->bias = bias ? gmm_array_ref(bias) : NULL;
+    g_clear_pointer(&old, gmm_array_unref);
+    return TRUE;
+  }
+  /* A failed upload has cost the waiting edition its slot, but its bias can still be had. */
+  if (*error && had_offer && !swap->offered)
+    offer(self, NULL, swap->bias, NULL);
+  return FALSE;
+}
+
+/* Arrays that change together are taken or refused together. */
 static void reload(gpointer element, guint changed) {
+  const guint planes = 1U << GMM_ARRAY_MATRIX | 1U << GMM_ARRAY_IMAGINARY;
   GmmMatrixElement *self = element;
+  GmmMatrixSwap *swap = &self->swap;
+  if (changed & swap->at_fault)
+    changed |= swap->refused;
   g_auto(GmmMatrixSettings) settings = current_settings(self);
-  g_autoptr(GError) matrix_error = NULL;
-  g_autoptr(GError) bias_error = NULL;
-  g_autoptr(GmmMatrix) matrix = NULL;
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GmmMatrix) matrix = changed & planes ? read_matrix(self, &settings, &error) : NULL;
   g_autoptr(GmmArray) bias = NULL;
-  if (changed & (1U << GMM_ARRAY_MATRIX | 1U << GMM_ARRAY_IMAGINARY))
-    matrix = read_matrix(self, &settings, &matrix_error);
-  gboolean new_bias =
-      changed & 1U << GMM_ARRAY_BIAS &&
-      gmm_matrix_settings_load_bias(&settings, self, self->matrix, &bias, &bias_error);
+  guint at_fault = error ? planes : 0;
+  gboolean new_bias = changed & 1U << GMM_ARRAY_BIAS;
+  if (!error && new_bias &&
+      !gmm_matrix_settings_load_bias(&settings, self, self->matrix, &bias, &error))
+    at_fault = 1U << GMM_ARRAY_BIAS;
   if (gmm_reloader_read_was_torn(self->reloader) || gmm_reloader_is_stopping(self->reloader))
     return;
-  warn(self, matrix_error, "matrix");
-  warn(self, bias_error, "bias");
-  if ((matrix || new_bias) && offer(self, matrix, new_bias ? bias : self->swap.bias) && new_bias) {
-    g_clear_pointer(&self->swap.bias, gmm_array_unref);
-    self->swap.bias = g_steal_pointer(&bias);
+
+  if (!error && revise(self, matrix, new_bias ? bias : swap->bias, &error)) {
+    swap->refused &= ~changed;
+    swap->at_fault &= ~changed;
+    if (matrix && swap->frames_are_images)
+      gmm_matrix_element_check_pixel_order(self, matrix);
+  } else if (error) {
+    swap->refused = changed;
+    swap->at_fault = at_fault ? at_fault : changed;
+    gmm_post_warning(self, "%s; the old %s", error->message,
+                     !new_bias          ? "matrix stays"
+                     : changed & planes ? "matrix and bias stay"
+                                        : "bias stays");
   }
 }
 

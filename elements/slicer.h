@@ -6,10 +6,11 @@
 typedef struct {
   guint slices; /* in a frame */
   guint64 dropped;
-  guint count;     /* of the frame in hand */
-  gboolean marked; /* upstream flags each frame's last slice */
-  gboolean adrift; /* a slice or a marker was missed, so nothing counts until a frame ends */
-  guint flags;     /* GAP and DISCONT, for the next output */
+  guint count;          /* of the frame in hand */
+  guint before_discont; /* slices of the frame that the last DISCONT cut */
+  gboolean marked;      /* upstream flags each frame's last slice */
+  gboolean adrift;      /* a slice or a marker was missed, so nothing counts until a frame ends */
+  guint flags;          /* GAP and DISCONT, for the next output */
 } GmmSlicer;
 
 typedef struct {

@@ -89,3 +89,13 @@ def test_device_is_usable_after_a_resident_process_is_killed(
             process.kill()
         assert process.wait(timeout=20) == -signal.SIGKILL
     launch(*WHITE.split(), "!", *line, "!", "fakesink", timeout=30)
+
+
+@pytest.mark.parametrize("element", ["gpumatmul backend=cpu matrix=<<1,0>,<0,1>>", "aomirror"])
+def test_downstream_that_would_rather_pull_is_pushed_to(launch, tmp_path, element):
+    source, copy = tmp_path / "in.raw", tmp_path / "out.raw"
+    source.write_bytes(b"\x00\x00\x80\x3f\x00\x00\x00\x40")
+    caps = "audio/x-raw,channels=2,format=F32LE,rate=8000,layout=interleaved"
+    line = f"! {caps} ! {element} ! typefind ! filesink"
+    launch("filesrc", f"location={source}", *line.split(), f"location={copy}")
+    assert copy.read_bytes() == source.read_bytes()

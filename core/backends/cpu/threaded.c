@@ -5,7 +5,7 @@
 #include "core/partition.h"
 
 /* The least work that is worth another core: one that spins, and one that must be woken. */
-#define SPINNING_BAND_BYTES ((gsize)48 << 10)
+#define SPINNING_BAND_BYTES ((gsize)192 << 10)
 #define SLEEPING_BAND_BYTES ((gsize)1 << 20)
 
 /* Longer rows are summed in pieces, which bounds the rounding error. */

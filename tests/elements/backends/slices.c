@@ -22,7 +22,8 @@ static void test_shapes_and_settings(const GmmTestBackend *backend) {
 }
 
 /* Each word of a script is a slice of one value, with a letter for each flag: D for DISCONT, G for
- * GAP, M for MARKER. "flush" is a flush. The matrix writes a frame's slices as digits. */
+ * GAP, M for MARKER. "flush" is a flush. "9 4D" is a DISCONT in an unmarked frame, which
+ * earns a warning. The matrix writes a frame's slices as digits. */
 typedef struct {
   const char *script, *results;
   guint fewest_dropped, most_dropped;
@@ -75,6 +76,8 @@ static void tell(const GmmTestBackend *backend, const Story *stories, gsize coun
     g_autofree char *results = describe_results(rig);
     gmm_check(g_str_equal(results, story->results), "expected %s but got %s", story->results,
               results);
+    if (strstr(story->script, "9 4D"))
+      gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "DISCONT|MARKER");
     double dropped = gmm_rig_stat(rig, "dropped");
     gmm_check(dropped >= story->fewest_dropped && dropped <= story->most_dropped,
               "stats has dropped=%g", dropped);
@@ -96,6 +99,8 @@ static void test_counted_from_start_flush_or_discont(const GmmTestBackend *backe
 static void test_frame_that_lost_one_is_dropped(const GmmTestBackend *backend) {
   static const Story stories[] = {
       {"1D 2 3M 9 9M 4 5 6M 7 8 9M", "123D@2 456D@7 789@10", 1, 1},
+      /* A leaky queue flags the slice after the one that it drops. */
+      {"1D 2 3M 9 9DM 4 5 6M", "123D@2 456D@7", 1, 1},
       /* The stream was joined in mid-frame. */
       {"9M 1 2 3M", "123D@3", 1, 1},
       /* A last slice is lost, and its marker with it. */

@@ -235,7 +235,19 @@ static void test_streamed_matrix_is_kept(const GmmTestBackend *backend) {
   gmm_rig_expect_result(rig, "1 10 100", "321 654");
 }
 
+static void test_second_copy_counts_towards_the_limit(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cuda memory-limit=47 " GMM_SMALL_MATRIX);
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "3");
+  gmm_rig_set(rig, "matrix", "<<0,0,0>,<0,0,0>>");
+  gmm_rig_await_message(rig, GST_MESSAGE_WARNING);
+  gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "memory-limit|second copy");
+  gmm_rig_expect_result(rig, "1 10 100", "321 654");
+}
+
 void gmm_add_swap_tests(void) {
+  gmm_test_add_cuda("swaps", "second-copy-counts-towards-the-limit",
+                    test_second_copy_counts_towards_the_limit);
   gmm_test_add_backends("swaps", "a-thousand-lose-and-mix-nothing",
                         test_a_thousand_lose_and_mix_nothing);
   gmm_test_add_backends("swaps", "with-every-runner", test_with_every_runner);

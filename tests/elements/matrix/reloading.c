@@ -190,7 +190,51 @@ static void test_file_is_not_read_again_unasked(void) {
   expect_change(rig, 1111, 1222);
 }
 
+static void test_arrays_set_together_are_refused_together(void) {
+  g_autoptr(GmmRig) rig = playing(GMM_SMALL_PRODUCT, NULL);
+  g_object_set(rig->element, "matrix", "<<1,1,1>,<0,0,0>>", "bias",
+               gmm_test_write_npy("long.npy", "3", "1 2 3"), NULL);
+  expect_kept(rig, "long.npy|matrix and bias", "321 654");
+  gmm_rig_set(rig, "bias", gmm_test_write_npy("right.npy", "2", "1000 0"));
+  expect_change(rig, 321, 1111);
+}
+
+static void test_refusal_keeps_a_change_that_waits(void) {
+  g_autoptr(GmmRig) rig = playing(GMM_SMALL_PRODUCT, NULL);
+  gmm_rig_set(rig, "matrix", "<<1,1,1>,<0,0,0>>");
+  g_usleep(200 * G_TIME_SPAN_MILLISECOND); /* no message says that it is ready */
+  g_object_set(rig->element, "matrix", "<<2,2,2>,<0,0,0>>", "bias",
+               gmm_test_write("complex.csv", "1+1i,0\n", -1), NULL);
+  gmm_rig_await_message(rig, GST_MESSAGE_WARNING);
+  gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "bias|complex");
+  gmm_rig_expect_result(rig, "1 10 100", "111 0");
+}
+
+static GstBusSyncReply stop_on_warning(GstBus *bus, GstMessage *message, gpointer element) {
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING)
+    gst_element_set_state(element, GST_STATE_READY);
+  return GST_BUS_PASS;
+}
+
+static void test_handler_of_the_warning_may_stop_the_element(void) {
+  g_autoptr(GmmRig) rig = playing(GMM_SMALL_PRODUCT, NULL);
+  gst_bus_set_sync_handler(rig->bus, stop_on_warning, rig->element, NULL);
+  g_object_set(rig->element, "location", "absent.npy", "bias",
+               gmm_test_write_npy("b.npy", "2", "1 0"), NULL);
+  gmm_rig_await_message(rig, GST_MESSAGE_WARNING);
+  gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "absent.npy");
+  gmm_rig_stop(rig);
+  gmm_rig_set(rig, "matrix", "<<1,2,3>,<4,5,6>>");
+  gmm_expect_fresh_result(rig, "322 654");
+}
+
 void gmm_add_reloading_tests(void) {
+  gmm_test_add("/reloading/arrays-set-together-are-refused-together",
+               test_arrays_set_together_are_refused_together);
+  gmm_test_add("/reloading/refusal-keeps-a-change-that-waits",
+               test_refusal_keeps_a_change_that_waits);
+  gmm_test_add("/reloading/handler-of-the-warning-may-stop-the-element",
+               test_handler_of_the_warning_may_stop_the_element);
   gmm_test_add("/reloading/each-property-swaps", test_each_property_swaps);
   gmm_test_add("/reloading/bad-matrix-leaves-the-old-one", test_bad_matrix_leaves_the_old_one);
   gmm_test_add("/reloading/complex-bias-is-refused-for-real-results",
