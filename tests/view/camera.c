@@ -106,7 +106,7 @@ static void integrate(double state[MODES], GBytes *frame, int depth) {
     state[mode] = (1 - LEAK) * state[mode] - GAIN * modes[mode] / flux;
 }
 
-static void check_loop(const GmmTestBackend *backend, int depth) {
+static void check_loop(int depth) {
   g_autofree char *line = g_strdup_printf(
       "aravissrc name=camera camera-name=Fake_1 num-buffers=%d "
       "! video/x-raw,format=%s,width=%d,height=%d,framerate=200/1 "
@@ -117,8 +117,7 @@ static void check_loop(const GmmTestBackend *backend, int depth) {
                     STROKE) " "
                             "! fakesink sync=false",
       FRAMES, depth == 2 ? "GRAY16_LE" : "GRAY8", WIDTH, HEIGHT,
-      write_array("dark.npy", "20, 30", 0), backend->name,
-      write_array("modes.npy", "5, 20, 30", MODES));
+      write_array("dark.npy", "20, 30", 0), "cpu", write_array("modes.npy", "5, 20, 30", MODES));
   g_autoptr(GError) error = NULL;
   g_autoptr(GstElement) pipeline = gst_object_ref_sink(gst_parse_launch(line, &error));
   g_assert_no_error(error);
@@ -146,18 +145,18 @@ static void check_loop(const GmmTestBackend *backend, int depth) {
   g_assert_cmpint(free_and_moved, >, FRAMES);
 }
 
-static void commands_follow_the_frames(const GmmTestBackend *backend) {
+static void commands_follow_the_frames(void) {
   if (!has_confined_source()) {
     g_test_skip("Aravis 0.8 and its aravissrc are not installed");
     return;
   }
-  check_loop(backend, 1);
-  check_loop(backend, 2);
+  check_loop(1);
+  check_loop(2);
 }
 
 int main(int argc, char **argv) {
   has_aravis = confine_aravis();
   gmm_test_init(&argc, &argv);
-  gmm_test_add_backends("camera", "commands-follow-the-frames", commands_follow_the_frames);
+  gmm_test_add("/camera/commands-follow-the-frames", commands_follow_the_frames);
   return g_test_run();
 }

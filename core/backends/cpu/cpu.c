@@ -6,6 +6,8 @@
 
 #include <sys/mman.h>
 
+#define CACHE_LINE 64
+#define FETCHED_BYTES ((gsize)32 << 10)
 #define OPENBLAS_BUFFER_BYTES ((gsize)129 << 20)
 
 static int count_devices(GError **error) {
@@ -74,6 +76,19 @@ static gboolean prepare(GmmPart *base, const GmmPlan *plan, GError **error) {
   return uses_pool(&part->spec) || check_room_for_openblas(error);
 }
 
+/* A result lies in the caches of the cores that wrote it. Asking for all of its lines at once, for
+ * writing, is quicker than missing them one by one now and again when the next frame clears them.
+ */
+#if defined(__x86_64__)
+__attribute__((target("prfchw")))
+#endif
+static void
+fetch_result(const GmmBlock *y) {
+  gsize bytes = MIN(y->rows * gmm_type_size(y->type), FETCHED_BYTES);
+  for (gsize byte = 0; byte < bytes; byte += CACHE_LINE)
+    __builtin_prefetch((char *)y->data + byte, 1);
+}
+
 static gboolean start(GmmPart *base, guint slot, const GmmJob *job, GError **error) {
   CpuPart *part = (CpuPart *)base;
   const GmmPlan *plan = &part->plan;
@@ -86,6 +101,7 @@ static gboolean start(GmmPart *base, guint slot, const GmmJob *job, GError **err
   GmmBlock results = {type, plan->y, part->spec.rows, plan->vectors, TRUE, plan->y_stride, NULL};
   GmmBlock y = gmm_block_columns(&results, job->first, job->vectors);
   part->runner->run(part, &matrix, &x, &y);
+  fetch_result(&y);
   part->backwards ^= job->slice + 1 == part->spec.slices;
   return TRUE;
 }

@@ -9,13 +9,16 @@
 /* The device is told each time that this much more of the frame has been written. */
 #define RING_BYTES ((gsize)8 << 10)
 
+#define LOOK_AHEAD_SEGMENTS 8
+#define LOOK_AHEAD_FROM 64 /* segments; fewer arrive all but at once */
+
 /* What a part's two slots share. */
 struct CudaSeat {
   CudaBooking booking;
   guint users;
   char *frame; /* pinned, like the doorbell and the mailbox */
   ResidentOrder order;
-  guint32 segments, collected;
+  guint32 segments, collected, looked_at;
 };
 
 typedef struct {
@@ -161,6 +164,19 @@ static gboolean start(CudaSlot *slot, const GmmJob *job, GError **error) {
   return TRUE;
 }
 
+/* Segments arrive in any order. While one is awaited, those behind it are drawn into the cache in
+ * turn, so that few are left to fetch when it comes. */
+static void look_ahead(CudaSeat *self) {
+  for (int i = 0; i < LOOK_AHEAD_SEGMENTS && self->segments > LOOK_AHEAD_FROM; i++) {
+    if (++self->looked_at >= self->segments)
+      self->looked_at = self->collected;
+    const guint32 *box =
+        self->booking.seat.mailbox + (gsize)self->looked_at * RESIDENT_SEGMENT_ROWS;
+    __builtin_prefetch(box);
+    __builtin_prefetch(box + self->order.segment_rows - 1);
+  }
+}
+
 static cudaError_t poll(CudaSlot *slot, guint ticket) {
   CudaSeat *self = slot->part->seat;
   const ResidentSeat *seat = &self->booking.seat;
@@ -169,8 +185,10 @@ static cudaError_t poll(CudaSlot *slot, guint ticket) {
     gsize first = self->collected * segment_rows;
     guint32 *box = seat->mailbox + (gsize)self->collected * RESIDENT_SEGMENT_ROWS;
     if (!gmm_mailbox_collect(box, MIN(segment_rows, seat->matrix.rows - first),
-                             (float *)slot->part->plan.y + first))
+                             (float *)slot->part->plan.y + first)) {
+      look_ahead(self);
       return self->booking.failure != cudaSuccess ? self->booking.failure : cudaErrorNotReady;
+    }
   }
   return cudaSuccess;
 }
