@@ -81,8 +81,9 @@ gboolean gmm_half_matrix_init(GmmHalfMatrix *half, const GmmBlock *block, GError
   GmmShape band_shape = {2,
                          {block->column_major ? MIN(BAND_ROWS, block->rows) : 0, block->columns}};
   g_autoptr(GmmArray) band = gmm_array_new(GMM_FLOAT32, &band_shape, error);
-  if (band)
-    half->values = gmm_array_new(GMM_FLOAT16, &(GmmShape){2, {block->rows, block->columns}}, error);
+  if (!band)
+    return FALSE;
+  half->values = gmm_array_new(GMM_FLOAT16, &(GmmShape){2, {block->rows, block->columns}}, error);
   if (half->values)
     half->scales = gmm_array_new(GMM_FLOAT32, &(GmmShape){1, {block->rows}}, error);
   if (!half->scales)

@@ -58,7 +58,8 @@ static void size_workspace(GmmEngine *engine, gboolean complex_frames, gsize inp
 
   gsize frame_bytes = work->frame_vectors * gmm_type_size(engine->type) *
                       MAX(engine->vector_length, engine->rows * engine->finish.summands);
-  gsize room = MAX(1, BATCH_BYTES / MAX(frame_bytes, 2 * sizeof(GmmAddress)));
+  frame_bytes = MAX(frame_bytes, 2 * sizeof(GmmAddress));
+  gsize room = MAX(1, BATCH_BYTES / frame_bytes);
   work->batch_frames = MIN(MIN(input_frames, room) * settings->batch, room);
   work->job_frames = work->batch_frames;
   /* A streamed matrix crosses the bus once for each job, and gathered batches overlap each other.

@@ -22,7 +22,7 @@ typedef struct {
 } GmmScheduling;
 
 /* Applies to the calling thread. A refusal is a warning from `element`, given once. */
-void gmm_scheduling_move_here(GmmScheduling *scheduling, gpointer element);
+void gmm_scheduling_move_here(GmmScheduling *self, gpointer element);
 
 static inline void gmm_scheduling_apply(GmmScheduling *scheduling, gpointer element) {
   if ((scheduling->wanted.core >= 0 || scheduling->wanted.priority > 0) &&
@@ -31,4 +31,4 @@ static inline void gmm_scheduling_apply(GmmScheduling *scheduling, gpointer elem
 }
 
 /* From any thread. Streaming threads are pooled, or are the application's own. */
-void gmm_scheduling_restore(GmmScheduling *scheduling);
+void gmm_scheduling_restore(GmmScheduling *self);

@@ -10,7 +10,7 @@ void gmm_cpu_pool_close(void);
 
 typedef void (*GmmBandFunc)(gconstpointer data, guint band, guint bands);
 
-/* Calls `work` for each of at most `bands` bands, and returns when all are done. The caller stands
+/* Calls `work` for each of at most `wanted` bands, and returns when all are done. The caller stands
  * in for the thread of its own core, so no more threads run than there are cores. With `stay` the
  * threads then spin for a while, for the next call. */
-void gmm_cpu_pool_run(GmmBandFunc work, gconstpointer data, gsize bands, gboolean stay);
+void gmm_cpu_pool_run(GmmBandFunc work, gconstpointer data, gsize wanted, gboolean stay);
