@@ -84,8 +84,9 @@ gboolean gmm_half_matrix_init(GmmHalfMatrix *half, const GmmBlock *block, GError
   if (!band)
     return FALSE;
   half->values = gmm_array_new(GMM_FLOAT16, &(GmmShape){2, {block->rows, block->columns}}, error);
-  if (half->values)
-    half->scales = gmm_array_new(GMM_FLOAT32, &(GmmShape){1, {block->rows}}, error);
+  if (!half->values)
+    return FALSE;
+  half->scales = gmm_array_new(GMM_FLOAT32, &(GmmShape){1, {block->rows}}, error);
   if (!half->scales)
     return FALSE;
   for (gsize first = 0; first < block->rows; first += BAND_ROWS) {
