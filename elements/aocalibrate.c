@@ -28,16 +28,20 @@ enum { MIN_FLUX };
 enum { ORDER_ROW, ORDER_COLUMN };
 
 static const GmmAoArraySpec arrays[] = {
-    [DARK] = {"dark", "dark-sample", "Dark frame", "Subtracted from each frame", -FLT_MAX, FLT_MAX},
+    [DARK] = {"dark", "dark-sample", "Dark frame",
+              "A count for each pixel, subtracted from each frame first", -FLT_MAX, FLT_MAX},
     [PIXEL_GAINS] = {"pixel-gains", "pixel-gains-sample", "Pixel gains",
                      "A factor for each pixel: the inverse of a flat field", -FLT_MAX, FLT_MAX},
     [MASK] = {"mask", "mask-sample", "Mask", "A weight for each pixel; 0 leaves it out", -FLT_MAX,
               FLT_MAX},
     [REFERENCE] = {"reference", "reference-sample", "Reference",
-                   "Subtracted last, inside the mask: a whole frame, or a value for each output",
+                   "Subtracted last, inside the mask, so in parts of the flux when normalizing: a "
+                   "whole frame, or a value for each output",
                    -FLT_MAX, FLT_MAX},
     [INDICES] = {"indices", "indices-sample", "Indices",
-                 "Which pixels to give and in which order, counted from 0", 0, DBL_MAX},
+                 "The numbers of the pixels to give, in the order wanted; they count from 0, along "
+                 "the order property",
+                 0, DBL_MAX},
 };
 
 static gpointer new_tables(const GmmAoInputs *inputs, const GmmShape *frame, GmmShape *output,
@@ -97,11 +101,13 @@ static void gst_ao_calibrate_class_init(GstAoCalibrateClass *klass) {
   ao->process = process;
   ao->add_stats = add_stats;
   ao->stats_name = "aocalibrate-stats";
-  ao->stats_fields = "gaps, flux (of the last frame), generation";
+  ao->stats_fields = "gaps (frames that gave a GAP), flux (of the last frame, in counts), "
+                     "generation (1, and one more for each swap)";
   ao->arrays = arrays;
   ao->n_arrays = G_N_ELEMENTS(arrays);
   ao->options[NORMALIZE] = g_param_spec_boolean(
-      "normalize", "Normalize", "Divides each frame by its flux, the sum inside the mask", FALSE,
+      "normalize", "Normalize",
+      "Divides each frame by its flux: the sum of (x - dark) * pixel-gains * mask", FALSE,
       GMM_AO_OPTION_FLAGS);
   ao->options[NORMALIZE_REFERENCE] = g_param_spec_boolean(
       "normalize-reference", "Normalize reference",
@@ -112,14 +118,16 @@ static void gst_ao_calibrate_class_init(GstAoCalibrateClass *klass) {
   ao->options[ORDER] =
       g_param_spec_enum("order", "Order", "The order in which pixels are given and counted",
                         order_type(), ORDER_ROW, GMM_AO_OPTION_FLAGS);
-  ao->numbers[MIN_FLUX] = g_param_spec_double(
-      "min-flux", "Minimum flux",
-      "A frame with this flux or less gives zeros flagged GAP; at least 0 when normalizing",
-      -INFINITY, INFINITY, -INFINITY, GMM_AO_NUMBER_FLAGS);
+  ao->numbers[MIN_FLUX] =
+      g_param_spec_double("min-flux", "Minimum flux",
+                          "A frame with this flux or less, in counts, gives zeros flagged GAP, on "
+                          "which aointegrator and aomirror hold still. At least 0 when normalizing",
+                          -INFINITY, INFINITY, -INFINITY, GMM_AO_NUMBER_FLAGS);
   gmm_ao_element_install_properties(ao);
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "Wavefront sensor calibration", "Filter/Converter/Video",
-      "Applies a dark, gains, a mask and a reference to each frame, and picks its pixels",
+      "Computes (x - dark) * pixel-gains * mask for each frame x, divides by the sum if asked to "
+      "normalize, subtracts the reference, and picks pixels",
       "The gst-gpumatmul authors");
 }
 

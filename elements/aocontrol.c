@@ -6,9 +6,10 @@ G_DEFINE_ABSTRACT_TYPE(GstAoControl, gst_ao_control, GMM_TYPE_AO_ELEMENT)
 #define PARENT GST_BASE_TRANSFORM_CLASS(gst_ao_control_parent_class)
 
 GParamSpec *gmm_ao_closed_spec(void) {
-  return g_param_spec_boolean("closed", "Closed",
-                              "Whether the loop is closed. While it is not, the command is held",
-                              TRUE, GMM_AO_NUMBER_FLAGS);
+  return g_param_spec_boolean(
+      "closed", "Closed",
+      "Whether the loop is closed. While it is not, each frame gives the last command again", TRUE,
+      GMM_AO_NUMBER_FLAGS);
 }
 
 static gboolean start(GstBaseTransform *base) {
@@ -61,7 +62,8 @@ static void gst_ao_control_class_init(GstAoControlClass *klass) {
   ao->open = open_control;
   ao->process = process;
   ao->add_stats = add_stats;
-  ao->stats_fields = "held (frames), clamped (values), generation";
+  ao->stats_fields = "held (frames that the command did not follow), clamped (values that a limit "
+                     "changed), generation (1, and one more for each swap)";
   g_signal_new_class_handler("reset", G_TYPE_FROM_CLASS(klass), G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION,
                              G_CALLBACK(reset), NULL, NULL, NULL, G_TYPE_NONE, 0);
 }

@@ -26,9 +26,10 @@ enum { GAIN = GMM_AO_FIRST_OWN_NUMBER, LEAK, LIMIT };
 static const GmmAoArraySpec arrays[] = {
     [GAINS] = {"gains", "gains-sample", "Gains", "A factor on gain for each value", -FLT_MAX,
                FLT_MAX},
-    [LEAKS] = {"leaks", "leaks-sample", "Leaks", "A leak for each value, in place of leak", 0, 1},
-    [LIMITS] = {"limits", "limits-sample", "Limits", "A limit for each value, in place of limit", 0,
-                DBL_MAX},
+    [LEAKS] = {"leaks", "leaks-sample", "Leaks",
+               "A leak from 0 to 1 for each value, in place of leak", 0, 1},
+    [LIMITS] = {"limits", "limits-sample", "Limits",
+                "A limit for each value, in the frames' unit, in place of limit", 0, DBL_MAX},
 };
 
 static gpointer new_tables(const GmmAoInputs *inputs, const GmmShape *frame, GmmShape *output,
@@ -54,19 +55,23 @@ static void gst_ao_integrator_class_init(GstAoIntegratorClass *klass) {
   ao->arrays = arrays;
   ao->n_arrays = G_N_ELEMENTS(arrays);
   ao->numbers[GMM_AO_CLOSED] = gmm_ao_closed_spec();
-  ao->numbers[GAIN] =
-      g_param_spec_double("gain", "Gain", "The part of each frame that is taken off the command",
-                          -FLT_MAX, FLT_MAX, 0, GMM_AO_NUMBER_FLAGS);
-  ao->numbers[LEAK] =
-      g_param_spec_double("leak", "Leak", "The part of the command that each frame forgets", 0, 1,
-                          0, GMM_AO_NUMBER_FLAGS);
-  ao->numbers[LIMIT] =
-      g_param_spec_double("limit", "Limit", "The largest magnitude that a command may have", 0,
-                          INFINITY, INFINITY, GMM_AO_NUMBER_FLAGS);
+  ao->numbers[GAIN] = g_param_spec_double(
+      "gain", "Gain",
+      "The fraction of each frame that is subtracted from the command. At 0, nothing moves",
+      -FLT_MAX, FLT_MAX, 0, GMM_AO_NUMBER_FLAGS);
+  ao->numbers[LEAK] = g_param_spec_double(
+      "leak", "Leak",
+      "The fraction of the command that is forgotten at each frame; 0 is a pure integrator", 0, 1,
+      0, GMM_AO_NUMBER_FLAGS);
+  ao->numbers[LIMIT] = g_param_spec_double(
+      "limit", "Limit",
+      "The largest magnitude of each value of the command, in the frames' unit; inf for no limit",
+      0, INFINITY, INFINITY, GMM_AO_NUMBER_FLAGS);
   gmm_ao_element_install_properties(ao);
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "Leaky integrator", "Filter/Control",
-      "Integrates each frame into a command, with a gain, a leak and a limit for each value",
+      "Computes the command c = clamp((1 - leak) * c - gain * x, -limit, limit) for each frame x, "
+      "and holds c on a GAP. The action signal reset sets c to 0 at the next frame",
       "The gst-gpumatmul authors");
 }
 

@@ -23,9 +23,10 @@ GST_ELEMENT_REGISTER_DEFINE(aomirror, "aomirror", GST_RANK_NONE, gst_ao_mirror_g
 
 enum { MINIMUM = GMM_AO_FIRST_OWN_NUMBER, MAXIMUM };
 
-static const GmmAoArraySpec offset = {"offset", "offset-sample",
-                                      "Offset", "Added to each frame: the mirror's flat shape",
-                                      -FLT_MAX, FLT_MAX};
+static const GmmAoArraySpec offset = {
+    "offset", "offset-sample",
+    "Offset", "The mirror's flat shape, in the frames' unit, which is added to each frame",
+    -FLT_MAX, FLT_MAX};
 
 static gpointer new_tables(const GmmAoInputs *inputs, const GmmShape *frame, GmmShape *output,
                            GPtrArray *doubts, GError **error) {
@@ -91,14 +92,20 @@ static void gst_ao_mirror_class_init(GstAoMirrorClass *klass) {
   ao->arrays = &offset;
   ao->n_arrays = 1;
   ao->numbers[GMM_AO_CLOSED] = gmm_ao_closed_spec();
-  ao->numbers[MINIMUM] = g_param_spec_double("min", "Minimum", "The lowest command that is given",
-                                             -INFINITY, INFINITY, -INFINITY, GMM_AO_NUMBER_FLAGS);
-  ao->numbers[MAXIMUM] = g_param_spec_double("max", "Maximum", "The highest command that is given",
-                                             -INFINITY, INFINITY, INFINITY, GMM_AO_NUMBER_FLAGS);
+  ao->numbers[MINIMUM] = g_param_spec_double(
+      "min", "Minimum",
+      "The lowest value of a command, offset included, in the frames' unit; -inf for no limit",
+      -INFINITY, INFINITY, -INFINITY, GMM_AO_NUMBER_FLAGS);
+  ao->numbers[MAXIMUM] = g_param_spec_double(
+      "max", "Maximum",
+      "The highest value of a command, offset included, in the frames' unit; inf for no limit",
+      -INFINITY, INFINITY, INFINITY, GMM_AO_NUMBER_FLAGS);
   gmm_ao_element_install_properties(ao);
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "Deformable mirror guard", "Filter/Control",
-      "Adds the mirror's flat shape to each command, and keeps it finite and within its limits",
+      "Computes the command c = clamp(x + offset, min, max) for each frame x, and holds c on a GAP "
+      "or a value that is not finite. The action signal reset makes the clamped offset the command "
+      "to hold",
       "The gst-gpumatmul authors");
 }
 

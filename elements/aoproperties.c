@@ -102,7 +102,8 @@ void gmm_ao_element_install_properties(GmmAoElementClass *klass) {
     GParamFlags flags = GMM_AO_OPTION_FLAGS & ~G_PARAM_STATIC_BLURB;
     g_autofree char *file = g_strdup_printf("%s. A file, as PATH or PATH[NAME]", array->blurb);
     g_autofree char *sample = g_strdup_printf(
-        "%s as a sample with tensor caps. The last of the two to be set counts", array->name);
+        "The array of %s as a sample with other/tensors caps. The last of the two to be set counts",
+        array->name);
     g_object_class_install_property(
         object_class, PROP_FILES + i,
         g_param_spec_string(array->name, array->nick, file, NULL, flags));

@@ -125,19 +125,23 @@ static void gst_gpu_matmul_class_init(GstGpuMatmulClass *klass) {
   object_class->set_property = set_property;
   object_class->get_property = get_property;
   GParamSpec *specs[N_PROPERTIES] = {NULL};
-  specs[PROP_BETA] = g_param_spec_double("beta", "Beta",
-                                         "The factor on the last finite result, which is added to "
-                                         "the next; it starts at zero, and again after a flush",
-                                         -G_MAXDOUBLE, G_MAXDOUBLE, 0, GMM_SET_ANY_TIME);
+  specs[PROP_BETA] =
+      g_param_spec_double("beta", "Beta",
+                          "The real factor on the last finite result, which is added to the next. "
+                          "That result is zero at the start and after a flush",
+                          -G_MAXDOUBLE, G_MAXDOUBLE, 0, GMM_SET_ANY_TIME);
   specs[PROP_BIAS] = g_param_spec_string(
       "bias", "Bias file", "A file with one value to add to each output, as PATH or PATH[NAME]",
       NULL, GMM_SET_BY_SWAP);
-  specs[PROP_BIAS_SAMPLE] =
-      g_param_spec_boxed("bias-sample", "Bias sample", "The bias as a sample with tensor caps",
-                         GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
-  specs[PROP_IQ] = g_param_spec_boolean(
-      "iq", "I/Q pairs", "Neighbouring input values pair up as real and imaginary parts", FALSE,
-      GMM_SET_AT_START);
+  specs[PROP_BIAS_SAMPLE] = g_param_spec_boxed(
+      "bias-sample", "Bias sample",
+      "The bias as a sample with other/tensors caps. Of bias and this, the last one set counts",
+      GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
+  specs[PROP_IQ] =
+      g_param_spec_boolean("iq", "I/Q pairs",
+                           "Neighbouring input values pair up as real and imaginary parts, so that "
+                           "a frame has two for each input. It makes the results complex",
+                           FALSE, GMM_SET_AT_START);
   specs[PROP_CHANNEL_POSITIONS] =
       g_param_spec_string("channel-positions", "Channel positions",
                           "For audio, each row's loudspeaker, such as \"FC,FL,RL,RR,FR\". Unset: "
@@ -149,23 +153,25 @@ static void gst_gpu_matmul_class_init(GstGpuMatmulClass *klass) {
   specs[PROP_PRECISION] = gmm_matrix_element_precision_spec("GmmPrecision", TRUE);
   specs[PROP_RESIDENT] =
       g_param_spec_boolean("resident", "Resident",
-                           "Keeps a kernel (on the CPU, threads) spinning for the next frame: the "
-                           "lowest latency, at the cost of the device",
+                           "Keeps a kernel spinning for the next frame (on the CPU, a thread on "
+                           "every core): the lowest latency, but the device is busy throughout. "
+                           "For one real frame at a time, in single or half precision",
                            FALSE, GMM_SET_AT_START);
-  specs[PROP_SLICES] = g_param_spec_uint("slices", "Slices",
-                                         "Equal buffers that make one frame. Each is multiplied on "
-                                         "arrival, and the last gives the output",
-                                         1, MAX_SLICES, 1, GMM_SET_AT_START);
+  specs[PROP_SLICES] = g_param_spec_uint(
+      "slices", "Slices",
+      "Equal buffers, in order, that make one frame. Each is multiplied on arrival, and the last "
+      "gives the output. Flag the last MARKER, so that a frame which lost one is dropped",
+      1, MAX_SLICES, 1, GMM_SET_AT_START);
   specs[PROP_MEMORY_LIMIT] = g_param_spec_uint64("memory-limit", "Memory limit",
                                                  "Bytes of matrix on each GPU, 0 for what is free. "
                                                  "A larger matrix streams through in bands of rows",
                                                  0, G_MAXUINT64, 0, GMM_SET_AT_START);
   g_object_class_install_properties(object_class, N_PROPERTIES, specs);
-  gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Matrix product",
-                                        "Filter/Converter/Video/Audio",
-                                        "Multiplies each frame by a matrix, on GPUs or the CPU: y "
-                                        "= alpha A x + bias + beta (the y before)",
-                                        "The gst-gpumatmul authors");
+  gst_element_class_set_static_metadata(
+      GST_ELEMENT_CLASS(klass), "Matrix product", "Filter/Converter/Video/Audio",
+      "Computes y = alpha * A * x + bias + beta * (the y before) on GPUs or the CPU, for each "
+      "frame x: a gray image, a tensor's innermost axes, or an instant of audio",
+      "The gst-gpumatmul authors");
 }
 
 static void gst_gpu_matmul_init(GstGpuMatmul *self) {}

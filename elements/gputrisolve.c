@@ -66,9 +66,11 @@ static void gst_gpu_trisolve_class_init(GstGpuTrisolveClass *klass) {
                            GMM_SET_AT_START));
   g_object_class_install_property(object_class, PROP_PRECISION,
                                   gmm_matrix_element_precision_spec("GmmSolvePrecision", FALSE));
-  gst_element_class_set_static_metadata(
-      GST_ELEMENT_CLASS(klass), "Triangular solve", "Filter/Converter/Video/Audio",
-      "Solves T y = alpha x for each frame, on a GPU or the CPU", "The gst-gpumatmul authors");
+  gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Triangular solve",
+                                        "Filter/Converter/Video/Audio",
+                                        "Solves T * y = alpha * x for y on a GPU or the CPU, where "
+                                        "T is a square, triangular matrix and x is each frame",
+                                        "The gst-gpumatmul authors");
 }
 
 static void gst_gpu_trisolve_init(GstGpuTrisolve *self) {

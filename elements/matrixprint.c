@@ -179,9 +179,10 @@ static void install_properties(GObjectClass *object) {
   const GParamFlags common = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS;
   const GParamFlags playing = common | GST_PARAM_MUTABLE_PLAYING;
   GParamSpec *specs[] = {
-      [PROP_STYLE] = g_param_spec_enum("style", "Style", "Language to print in",
-                                       g_enum_register_static("GstMatrixPrintStyle", styles),
-                                       GMM_PRINT_MATLAB, playing),
+      [PROP_STYLE] = g_param_spec_enum(
+          "style", "Style",
+          "The language whose syntax the text has, so that it can be pasted there",
+          g_enum_register_static("GstMatrixPrintStyle", styles), GMM_PRINT_MATLAB, playing),
       [PROP_LABEL] = g_param_spec_string(
           "label", "Label",
           "Name of the variable, by default the element's; text that is no name goes in a comment",
@@ -197,9 +198,10 @@ static void install_properties(GObjectClass *object) {
           "max-elements", "Most values",
           "Most values to print of a buffer, leaving out the middle of long axes; 0 prints all", 0,
           G_MAXUINT, DEFAULT_MAX_ELEMENTS, playing),
-      [PROP_LOCATION] = g_param_spec_string("location", "Location",
-                                            "File to print to, instead of standard output", NULL,
-                                            common | GST_PARAM_MUTABLE_READY),
+      [PROP_LOCATION] = g_param_spec_string(
+          "location", "Location",
+          "File to print to, instead of standard output. Its old text is replaced", NULL,
+          common | GST_PARAM_MUTABLE_READY),
   };
   for (guint id = 1; id < G_N_ELEMENTS(specs); id++)
     g_object_class_install_property(object, id, specs[id]);
@@ -217,7 +219,8 @@ static void gmm_matrix_print_class_init(GstMatrixPrintClass *class) {
   gst_element_class_add_static_pad_template(element, &sink_template);
   gst_element_class_add_static_pad_template(element, &src_template);
   gst_element_class_set_static_metadata(element, "Matrix printer", "Filter/Analyzer",
-                                        "Prints each buffer and passes it on",
+                                        "Prints each buffer's values, and passes it on untouched; "
+                                        "end the pipeline with a sink such as fakesink",
                                         "The gst-gpumatmul authors");
 }
 

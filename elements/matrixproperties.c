@@ -163,13 +163,14 @@ static GType backend_type(void) {
 
 GParamSpec *gmm_matrix_element_precision_spec(const char *type_name, gboolean with_half) {
   static const GEnumValue values[] = {
-      {GMM_PRECISION_HALF, "The matrix in 16-bit floats, scaled for each row; all else in 32 bits",
-       "half"},
-      {GMM_PRECISION_SINGLE, "32-bit floats", "single"},
-      {GMM_PRECISION_DOUBLE, "64-bit floats", "double"},
+      {GMM_PRECISION_HALF,
+       "A real matrix in 16-bit floats, scaled for each row; all else in 32 bits", "half"},
+      {GMM_PRECISION_SINGLE, "32-bit floats; gives float32 or complex64", "single"},
+      {GMM_PRECISION_DOUBLE, "64-bit floats; gives float64 or complex128", "double"},
       {0}};
   return g_param_spec_enum("precision", "Precision",
-                           "The precision of the stored matrix, the sums and the results",
+                           "The precision of the stored matrix, the sums and the results, whatever "
+                           "the type of the file and the frames",
                            g_enum_register_static(type_name, with_half ? values : values + 1),
                            GMM_PRECISION_SINGLE, GMM_SET_AT_START);
 }
@@ -179,34 +180,43 @@ void gmm_matrix_element_install_properties(GObjectClass *klass) {
   klass->get_property = get_property;
   klass->notify = notify;
   GParamSpec *specs[PROP_STATS] = {NULL};
-  specs[PROP_LOCATION] = g_param_spec_string("location", "Matrix file",
-                                             "The matrix file, as PATH or PATH[NAME]. Its first "
-                                             "axis counts outputs and the others count inputs",
-                                             NULL, GMM_SET_BY_SWAP);
+  specs[PROP_LOCATION] = g_param_spec_string(
+      "location", "Matrix file",
+      "The matrix file (FITS, npy, npz, MAT, Matrix Market or text), as PATH or PATH[NAME], where "
+      "NAME is an HDU, key or variable. Its first axis counts outputs, and the others count "
+      "inputs, row by row. Set while playing, it must have the old shape, and is swapped in "
+      "between two frames; the element message gpumatmul-swap names the first",
+      NULL, GMM_SET_BY_SWAP);
   specs[PROP_MATRIX] =
       g_param_spec_string("matrix", "Inline matrix",
-                          "The matrix as text, one row for each output: \"<<1,0,0.5>,<0,1,0.5>>\"",
+                          "The matrix as text, instead of location, with one row for each output: "
+                          "\"<<1,0,0.5>,<0,1,0.5>>\". Values may be complex, as in 1+2i",
                           NULL, GMM_SET_BY_SWAP);
   specs[PROP_MATRIX_SAMPLE] =
       g_param_spec_boxed("matrix-sample", "Matrix sample",
-                         "The matrix as a sample with tensor caps. Of location, matrix and this, "
-                         "the last one set counts",
+                         "The matrix from memory: a sample with other/tensors caps, whose "
+                         "dimensions are INPUTS:OUTPUTS. Leave its memory alone once it is set. Of "
+                         "location, matrix and this, the last one set counts",
                          GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
-  specs[PROP_IMAGINARY] = g_param_spec_string(
-      "imaginary", "Imaginary part",
-      "A file with the matrix's imaginary part, as PATH or PATH[NAME]", NULL, GMM_SET_BY_SWAP);
-  specs[PROP_IMAGINARY_SAMPLE] = g_param_spec_boxed(
-      "imaginary-sample", "Imaginary part sample",
-      "The matrix's imaginary part as a sample with tensor caps", GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
-  specs[PROP_TRANSPOSE] =
-      g_param_spec_boolean("transpose", "Transpose",
-                           "The first axis counts inputs, and the others give the output's shape",
-                           FALSE, GMM_SET_AT_START);
+  specs[PROP_IMAGINARY] =
+      g_param_spec_string("imaginary", "Imaginary part",
+                          "A file of the matrix's shape with its imaginary part, as PATH or "
+                          "PATH[NAME]. It makes the results complex",
+                          NULL, GMM_SET_BY_SWAP);
+  specs[PROP_IMAGINARY_SAMPLE] =
+      g_param_spec_boxed("imaginary-sample", "Imaginary part sample",
+                         "The matrix's imaginary part as a sample with other/tensors caps. Of "
+                         "imaginary and this, the last one set counts",
+                         GST_TYPE_SAMPLE, GMM_SET_BY_SWAP);
+  specs[PROP_TRANSPOSE] = g_param_spec_boolean("transpose", "Transpose",
+                                               "Uses the transpose: the array's first axis counts "
+                                               "inputs, and the others give the output's shape",
+                                               FALSE, GMM_SET_AT_START);
   specs[PROP_CONJUGATE] = g_param_spec_boolean(
       "conjugate", "Conjugate",
       "Uses the complex conjugate of the matrix; with transpose, its Hermitian transpose", FALSE,
       GMM_SET_AT_START);
-  specs[PROP_ALPHA] = g_param_spec_double("alpha", "Alpha", "The factor on each frame",
+  specs[PROP_ALPHA] = g_param_spec_double("alpha", "Alpha", "The real factor on each frame x",
                                           -G_MAXDOUBLE, G_MAXDOUBLE, 1, GMM_SET_ANY_TIME);
   specs[PROP_BACKEND] = g_param_spec_enum(
       "backend", "Back end", "What computes. A named back end never falls back to another",
@@ -219,17 +229,21 @@ void gmm_matrix_element_install_properties(GObjectClass *klass) {
   specs[PROP_CPU_CORE] = g_param_spec_int(
       "cpu-core", "CPU core", "Pins the streaming thread to this core, counted from 0; -1 for any",
       -1, CPU_SETSIZE - 1, -1, GMM_SET_AT_START);
-  specs[PROP_RT_PRIORITY] = g_param_spec_uint(
-      "rt-priority", "Real-time priority",
-      "Asks for this SCHED_FIFO priority for the streaming thread; 0 leaves it as it is", 0, 99, 0,
-      GMM_SET_AT_START);
+  specs[PROP_RT_PRIORITY] =
+      g_param_spec_uint("rt-priority", "Real-time priority",
+                        "Asks for this SCHED_FIFO priority for the streaming thread; 0 leaves it "
+                        "as it is. A refusal is a warning",
+                        0, 99, 0, GMM_SET_AT_START);
   specs[PROP_WATCH] = gmm_reloader_watch_spec();
-  specs[PROP_BATCH] = g_param_spec_uint(
-      "batch", "Batch",
-      "Buffers to gather for one matrix-matrix operation; each still gives one buffer", 1,
-      MAX_BATCH, 1, GMM_SET_AT_START);
+  specs[PROP_BATCH] =
+      g_param_spec_uint("batch", "Batch",
+                        "Buffers to gather for one matrix-matrix operation: more throughput, but "
+                        "each waits for the last. Each still gives one buffer",
+                        1, MAX_BATCH, 1, GMM_SET_AT_START);
   g_object_class_install_properties(klass, G_N_ELEMENTS(specs), specs);
   gmm_stats_install_properties(
       klass, PROP_STATS,
-      "backend, devices, runner, generation, dropped, streamed-bytes, rounding-error");
+      "backend, devices, runner (how it computes), generation (1, and one more for each swap), "
+      "dropped (frames that lost a slice), streamed-bytes (of a matrix that does not fit), "
+      "rounding-error (relative, of a half matrix)");
 }

@@ -161,8 +161,8 @@ static void install_properties(GObjectClass *object) {
   g_object_class_install_property(
       object, PROP_TIMES,
       g_param_spec_string("times", "Times",
-                          "A file with a row for each buffer: its offset, and its timestamp in "
-                          "nanoseconds; -1 where it has none",
+                          "A file, in any of the same formats, with a row for each buffer: its "
+                          "offset, and its timestamp in nanoseconds; -1 where it has none",
                           NULL, flags));
   g_object_class_install_property(
       object, PROP_QUEUE_BYTES,
@@ -185,7 +185,8 @@ static void gmm_matrix_sink_class_init(GstMatrixSinkClass *class) {
   install_properties(object);
 
   gst_element_class_set_static_metadata(element, "Matrix recorder", "Sink/File",
-                                        "Records buffers to a FITS, npy, MAT or CSV file",
+                                        "Records tensors, gray video or audio as one array in a "
+                                        "FITS, npy, MAT or CSV file, and drops no buffer",
                                         "The gst-gpumatmul authors");
   gst_element_class_add_static_pad_template(element, &sink_template);
   element->change_state = change_state;

@@ -422,17 +422,25 @@ static void install_properties(GObjectClass *object) {
   const GParamFlags common = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS;
   const GParamFlags ready = common | GST_PARAM_MUTABLE_READY;
   GParamSpec *specs[] = {
-      [PROP_LOCATION] = g_param_spec_string("location", "Location",
-                                            "Array file to play: PATH or PATH[NAME]", NULL, ready),
-      [PROP_MATRIX_SAMPLE] = g_param_spec_boxed(
-          "matrix-sample", "Matrix sample",
-          "The array as a sample with tensor caps, instead of location", GST_TYPE_SAMPLE, ready),
+      [PROP_LOCATION] =
+          g_param_spec_string("location", "Location",
+                              "Array file to play (FITS, npy, npz, MAT, Matrix Market or text), as "
+                              "PATH or PATH[NAME], where NAME is an HDU, key or variable",
+                              NULL, ready),
+      [PROP_MATRIX_SAMPLE] = g_param_spec_boxed("matrix-sample", "Matrix sample",
+                                                "The array as a sample with other/tensors caps. Of "
+                                                "location and this, the last one set counts",
+                                                GST_TYPE_SAMPLE, ready),
       [PROP_IMAGINARY] =
           g_param_spec_string("imaginary", "Imaginary",
-                              "Array file of the same shape with the imaginary parts", NULL, ready),
-      [PROP_IMAGINARY_SAMPLE] = g_param_spec_boxed(
-          "imaginary-sample", "Imaginary sample",
-          "The imaginary parts as a sample with tensor caps", GST_TYPE_SAMPLE, ready),
+                              "Array file of the same shape with the imaginary parts, as PATH or "
+                              "PATH[NAME]. It makes the buffers complex",
+                              NULL, ready),
+      [PROP_IMAGINARY_SAMPLE] =
+          g_param_spec_boxed("imaginary-sample", "Imaginary sample",
+                             "The imaginary parts as a sample with other/tensors caps. Of "
+                             "imaginary and this, the last one set counts",
+                             GST_TYPE_SAMPLE, ready),
       [PROP_TRANSPOSE] = g_param_spec_boolean(
           "transpose", "Transpose", "Play a 2-D array's columns, not its rows", FALSE, ready),
       [PROP_SPLIT] = g_param_spec_boolean(
@@ -440,12 +448,14 @@ static void install_properties(GObjectClass *object) {
           "Send a buffer for each index of the first axis; if false, the whole array as one", TRUE,
           ready),
       [PROP_LOOP] = g_param_spec_boolean(
-          "loop", "Loop", "Start again at the end, while offsets and timestamps count on", FALSE,
-          common | GST_PARAM_MUTABLE_PLAYING),
-      [PROP_FRAMERATE] = gst_param_spec_fraction("framerate", "Frame rate",
-                                                 "Buffers a second; 0/1 gives no timestamps. Until "
-                                                 "it is set, downstream's caps may choose",
-                                                 0, 1, G_MAXINT, 1, DEFAULT_FPS, 1, ready),
+          "loop", "Loop",
+          "Start again at the end, while offsets and timestamps count on; num-buffers ends it",
+          FALSE, common | GST_PARAM_MUTABLE_PLAYING),
+      [PROP_FRAMERATE] =
+          gst_param_spec_fraction("framerate", "Frame rate",
+                                  "Buffers a second, for the timestamps and for is-live; 0/1 gives "
+                                  "no timestamps. Until it is set, downstream's caps may choose",
+                                  0, 1, G_MAXINT, 1, DEFAULT_FPS, 1, ready),
       [PROP_IS_LIVE] = g_param_spec_boolean(
           "is-live", "Live",
           "Send each buffer when the clock reaches its timestamp, and not as early as possible",
@@ -469,7 +479,8 @@ static void gmm_matrix_src_class_init(GstMatrixSrcClass *class) {
   install_properties(object);
 
   gst_element_class_set_static_metadata(element, "Matrix player", "Source/File",
-                                        "Plays an array file as tensors",
+                                        "Plays an array as tensors of its own value type, one "
+                                        "buffer for each index of its first axis",
                                         "The gst-gpumatmul authors");
   gst_element_class_add_static_pad_template(element, &src_template);
   element->post_message = post_message;

@@ -313,16 +313,20 @@ static void install_properties(GObjectClass *object) {
   const GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
   g_object_class_install_property(
       object, PROP_COLORMAP,
-      g_param_spec_enum("colormap", "Color map", "Colors of a heat map",
+      g_param_spec_enum("colormap", "Color map", "The colors of a heat map, from min to max",
                         g_enum_register_static("GstMatrixViewColormap", colormaps),
                         GMM_COLORMAP_PERCEPTUAL, flags));
   g_object_class_install_property(
       object, PROP_MIN,
-      g_param_spec_double("min", "Minimum", "Low end of the scale; -inf follows the values",
+      g_param_spec_double("min", "Minimum",
+                          "The value at the low end of the scale, in the buffers' unit; -inf "
+                          "follows each buffer's values",
                           -INFINITY, INFINITY, -INFINITY, flags));
   g_object_class_install_property(
       object, PROP_MAX,
-      g_param_spec_double("max", "Maximum", "High end of the scale; inf follows the values",
+      g_param_spec_double("max", "Maximum",
+                          "The value at the high end of the scale, in the buffers' unit; inf "
+                          "follows each buffer's values",
                           -INFINITY, INFINITY, INFINITY, flags));
   g_object_class_install_property(
       object, PROP_MAX_RATE,
@@ -342,9 +346,10 @@ static void gmm_matrix_view_class_init(GstMatrixViewClass *class) {
   element->change_state = change_state;
   gst_element_class_add_static_pad_template(element, &sink_template);
   gst_element_class_add_static_pad_template(element, &src_template);
-  gst_element_class_set_static_metadata(element, "Matrix viewer", "Visualization",
-                                        "Draws buffers as heat maps and plots",
-                                        "The gst-gpumatmul authors");
+  gst_element_class_set_static_metadata(
+      element, "Matrix viewer", "Visualization",
+      "Draws each buffer as RGB video: a plot of a vector or of audio, a heat map of a matrix",
+      "The gst-gpumatmul authors");
 }
 
 static void gmm_matrix_view_init(GstMatrixView *self) {

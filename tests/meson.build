@@ -19,6 +19,7 @@ subdir('files')
 subdir('elements')
 subdir('ao')
 subdir('view')
+subdir('manual')
 subdir('interposer')
 subdir('tsan')
 

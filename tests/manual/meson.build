@@ -1,0 +1,1 @@
+test_programs += {'inspect': executable('test-inspect', 'inspect.c', dependencies: support_dep)}
