@@ -7,3 +7,11 @@ executable(
   install: true,
   install_rpath: get_option('prefix') / private_libdir,
 )
+
+subdir('soak')
+executable(
+  'gpumatmul-soak',
+  soak_sources,
+  c_args: bench_args,
+  dependencies: [core_dep, gst_deps, dependency('dl'), dependency('gmodule-no-export-2.0')],
+)
