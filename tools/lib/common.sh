@@ -16,10 +16,16 @@ build_packages=(
   libopenblas-dev libcfitsio-dev libhdf5-dev libzip-dev zlib1g-dev
 )
 demo_packages=(python3-numpy)
-test_packages=(python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales libaravis-0.8-0)
+test_packages=(
+  python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales libaravis-0.8-0
+  groff-base
+)
 # Too large to install unasked; the tests that use them skip, except in CI.
 optional_test_packages=(octave locales-all python3-matplotlib)
 pack_packages=(patchelf)
+debian_packages=(build-essential debhelper git)
+# For `tools/test --conda`: the newest GStreamer that is supported, and libraries that go with it.
+conda_packages=(gstreamer=1.28 gst-plugins-base gst-plugins-good openblas cfitsio hdf5 libzip zlib)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 
 die() {
@@ -65,11 +71,15 @@ quietly() {
   }
 }
 
-# use_python_tools REQUIREMENT... puts pinned programs from PyPI on the PATH. They live in the
-# user's cache, where every checkout shares them.
+# A folder for the named requirements in the user's cache, where every checkout shares it.
+cache_for() {
+  echo "${XDG_CACHE_HOME:-$HOME/.cache}/gst-gpumatmul/$(sha256sum <<<"$*" | cut -c 1-12)"
+}
+
+# use_python_tools REQUIREMENT... puts pinned programs from PyPI on the PATH.
 use_python_tools() {
   local venv
-  venv=${XDG_CACHE_HOME:-$HOME/.cache}/gst-gpumatmul/$(sha256sum <<<"$*" | cut -c 1-12)
+  venv=$(cache_for "$@")
   if [[ ! -e $venv/complete ]]; then
     install_missing python3-venv
     echo "Installing with pip, in $venv: $*"
@@ -78,4 +88,32 @@ use_python_tools() {
     touch "$venv/complete"
   fi
   PATH=$venv/bin:$PATH
+}
+
+# Ubuntu 22.04's Meson is too old.
+use_recent_meson() {
+  command -v meson >/dev/null || die "meson is missing; install the like of: ${build_packages[*]}"
+  [[ $(meson --version) != 0.* ]] || use_python_tools meson==1.4.2
+}
+
+# Puts conda-forge's GStreamer before the system's, for builds and for gst-launch. Its other
+# programs stay off the PATH, so the compiler and Python are still the system's.
+use_conda_gstreamer() {
+  local prefix
+  prefix=$(cache_for "${conda_packages[@]}")
+  if [[ ! -e $prefix/complete ]]; then
+    echo "Installing with micromamba, in $prefix: ${conda_packages[*]}"
+    rm -rf "$prefix"
+    quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+      "${conda_packages[@]}" || die "could not install from conda-forge; check the network"
+    mkdir "$prefix/gst-bin"
+    ln -s "$prefix"/bin/gst-* "$prefix/gst-bin"
+    touch "$prefix/complete"
+  fi
+  PATH=$prefix/gst-bin:$PATH
+  export PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
+}
+
+has_nvcc() {
+  command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]]
 }

@@ -101,6 +101,8 @@ def sanitizer_jobs(programs: list[Program]) -> Jobs:
 
 def run_chosen(arguments: argparse.Namespace, build: Path, env: dict[str, str]) -> Tally:
     def wanted(name: str) -> bool:
+        if any(word in name for word in arguments.left_out):
+            return False
         return not arguments.names or any(word in name for word in arguments.names)
 
     programs = [p for p in find_programs(build, env, arguments.timeout) if wanted(p.name)]
@@ -155,6 +157,7 @@ def run_jobs(jobs: Jobs, at_once: int) -> Tally:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="part of a program's name")
+    parser.add_argument("--except", dest="left_out", action="append", default=[], metavar="NAME")
     parser.add_argument("--jobs", type=int, default=min(4, os.cpu_count() or 1), metavar="N")
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for each program")
     mode = parser.add_mutually_exclusive_group()
