@@ -19,6 +19,13 @@ add_project_arguments(
 
 root_include = include_directories('.')
 private_libdir = get_option('libdir') / 'gpumatmul'
+plugin_libdir = get_option('libdir') / 'gstreamer-1.0'
+# How an installed program finds the core. Relative, so that it also runs from a DESTDIR.
+program_rpath = '$ORIGIN' / run_command(
+  'realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to', get_option('prefix') / get_option('bindir'), get_option('prefix') / private_libdir,
+  check: true,
+).stdout().strip()
 
 math_dep = cc.find_library('m')
 glib_deps = [dependency('glib-2.0', version: '>= 2.72'), dependency('gio-2.0')]
@@ -28,11 +35,26 @@ foreach name : ['gstreamer', 'gstreamer-base', 'gstreamer-video', 'gstreamer-aud
 endforeach
 
 install_headers('include/gst/gpumatmul/devicememory.h', subdir: 'gstreamer-1.0/gst/gpumatmul')
+import('pkgconfig').generate(
+  name: 'gstreamer-gpumatmul-1.0',
+  description: 'Hands CUDA device memory to the gpumatmul plugin',
+  requires: 'gstreamer-1.0',
+  subdirs: 'gstreamer-1.0',
+  install_dir: get_option('libdir') / 'pkgconfig',
+)
 
 subdir('core')
 subdir('elements')
 subdir('plugin')
 subdir('tools')
 subdir('tests')
+subdir('docs/man')
+
+meson.add_install_script(
+  'tools/lib/after-install',
+  get_option('prefix') / plugin_libdir,
+  gst_deps[0].get_variable(pkgconfig: 'pluginsdir', default_value: ''),
+  get_option('prefix') / get_option('bindir'),
+)
 
 summary({'CUDA back end': cuda_found}, bool_yn: true)

@@ -4,7 +4,7 @@ plugin = shared_module(
   dependencies: [core_dep, gst_deps],
   gnu_symbol_visibility: 'hidden',
   install: true,
-  install_dir: get_option('libdir') / 'gstreamer-1.0',
+  install_dir: plugin_libdir,
   install_rpath: '$ORIGIN/../gpumatmul',
 )
 plugin_dir = meson.current_build_dir()

@@ -5,7 +5,7 @@ executable(
   c_args: bench_args,
   dependencies: [core_dep, gst_deps, openblas_dep, dependency('gmodule-no-export-2.0')],
   install: true,
-  install_rpath: get_option('prefix') / private_libdir,
+  install_rpath: program_rpath,
 )
 
 subdir('soak')

@@ -1,0 +1,1 @@
+install_man('gpumatmul-bench.1')
