@@ -47,6 +47,7 @@ subdir('core')
 subdir('elements')
 subdir('plugin')
 subdir('tools')
+subdir('examples/embedding')
 subdir('tests')
 subdir('docs/man')
 
