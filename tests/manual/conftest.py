@@ -1,0 +1,96 @@
+"""Runs the manual's commands as a user would, but with no camera, mirror or window."""
+
+import os
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+import standins
+
+CAMERA = f"videotestsrc num-buffers={standins.FRAMES} pattern=snow"
+IMAGES = f"video/x-raw,format=GRAY16_LE,width={standins.SIDE},height={standins.SIDE}"
+MIRROR = "matrixsink location=mirror.npy"
+
+STAND_IN_ELEMENTS = {
+    r"^… !": "gst-launch-1.0 matrixsrc location=vectors.npy !",
+    r"! …": f"! {MIRROR}",
+    r"\bCAMERA\b": f"{CAMERA} ! {IMAGES}",
+    r"\bMIRROR\b": MIRROR,
+    # It would search the network for cameras. tests/view/camera.c runs it, confined.
+    r"\baravissrc\b[^!]*": f"{CAMERA} ",
+    r"\bauto(video|audio)sink( sync=\w+)?": "fakesink",
+    r"\basync-handling=true": "async=false",
+}
+
+# Stock elements that the bad plugins bring, or that tools/pack leaves behind.
+OPTIONAL_ELEMENTS = {"audiomixmatrix", "gdppay", "multifilesink", "pngenc", "videoconvert"}
+
+# Whether these can be granted depends on the host.
+HOST_WARNINGS = re.compile(r"cannot be pinned to core|cannot have real-time priority")
+
+
+@pytest.fixture(scope="session")
+def programs(build_dir, asan_runtime, tmp_path_factory):
+    """A folder for the PATH, as if this build were installed."""
+    folder = tmp_path_factory.mktemp("bin")
+    for program in build_dir.glob("tools/gpumatmul-*"):
+        if program.is_file():
+            (folder / program.name).symlink_to(program)
+    preload = f"LD_PRELOAD={shlex.quote(asan_runtime)}" if asan_runtime else ""
+    launcher = folder / "gst-launch-1.0"
+    real = shlex.quote(shutil.which(launcher.name))
+    launcher.write_text(f'#!/bin/sh\n{preload} exec {real} --no-fault "$@"\n')
+    launcher.chmod(0o755)
+    return folder
+
+
+def with_stand_ins(line):
+    for pattern, replacement in STAND_IN_ELEMENTS.items():
+        line = re.sub(pattern, replacement, line)
+    return line
+
+
+def assert_shown(output, shown):
+    """A line of … stands for any lines, and … within a line for any text."""
+    pattern = "".join(
+        r"(.*\n)*" if line.strip() == "…" else re.escape(line.rstrip()).replace("…", ".*") + " *\n"
+        for line in shown.splitlines()
+    )
+    assert re.fullmatch(pattern, output), f"the page shows:\n{shown}\nbut it printed:\n{output}"
+
+
+def assert_recorded(folder, line):
+    for name in re.findall(r"(?:matrixsink|filesink) location=['\"]?([^\s\['\"]+)", line):
+        assert (folder / name.replace("%04d", "0000")).stat().st_size > 0
+    if MIRROR in line:
+        assert len(np.load(folder / "mirror.npy")) == standins.FRAMES
+
+
+@pytest.fixture
+def follow(run, programs, build_dir, tmp_path):
+    """follow(BLOCK) runs its launch lines in tmp_path, which looks like a checkout."""
+    (tmp_path / "build").symlink_to(build_dir)
+    env = {"PATH": f"{programs}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8"}
+
+    def run_block(block):
+        for command in block.launches():
+            line = with_stand_ins(command.text)
+            for element in OPTIONAL_ELEMENTS.intersection(line.split()):
+                if run("gst-inspect-1.0", "--exists", element, check=False).returncode:
+                    pytest.skip(f"{element} is not installed")
+            standins.provide(tmp_path, line)
+            script = f"exec 2>&1\n{line}"
+            result = run("bash", "-o", "pipefail", "-c", script, check=False, env=env, cwd=tmp_path)
+            report = f"{block}: {line}\n{result.stdout}"
+            assert not re.search(r"Sanitizer|runtime error:|-CRITICAL", result.stdout), report
+            assert result.returncode == 0, report
+            if command.output:
+                assert_shown(result.stdout, command.output)
+            else:
+                warnings = re.findall(r"^WARNING.*", result.stdout, re.M)
+                assert all(map(HOST_WARNINGS.search, warnings)), report
+            assert_recorded(tmp_path, line)
+
+    return run_block

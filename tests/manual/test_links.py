@@ -1,0 +1,38 @@
+"""The manual's links lead somewhere, and its lists agree with the source."""
+
+import re
+
+import pytest
+from pages import PAGES, ROOT, anchors, links
+
+ELEMENTS = re.findall(r"REGISTER\((\w+),", (ROOT / "plugin/plugin.c").read_text())
+
+
+def destinations(page):
+    """Each link within the project, as its text, file and anchor."""
+    for link in links(page):
+        if "://" not in link:
+            name, _, anchor = link.partition("#")
+            yield link, (page.parent / name).resolve() if name else page, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    broken = [
+        link
+        for link, file, anchor in destinations(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_list_of_elements_is_whole():
+    listed = re.findall(r"^\| \[`(\w+)`\]", (ROOT / "docs/elements.md").read_text(), re.M)
+    assert sorted(listed) == sorted(ELEMENTS)
+
+
+def test_files_that_the_architecture_names_exist():
+    text = (ROOT / "docs/architecture.md").read_text()
+    paths = re.findall(r"`((?:core|elements|plugin|tests|tools|docs)/[\w/.-]*)`", text)
+    assert paths
+    assert [path for path in paths if "NAME" not in path and not (ROOT / path).exists()] == []
