@@ -15,3 +15,13 @@ executable(
   c_args: bench_args,
   dependencies: [core_dep, gst_deps, dependency('dl'), dependency('gmodule-no-export-2.0')],
 )
+
+subdir('run')
+executable(
+  'gpumatmul-run',
+  run_sources,
+  c_args: run_args,
+  include_directories: root_include,
+  dependencies: [glib_deps, gst_deps],
+  install: true,
+)

@@ -1,0 +1,219 @@
+#include "tools/run/check.h"
+
+#include "tools/run/error.h"
+#include "tools/run/properties.h"
+#include "tools/run/session.h"
+#include "tools/run/signals.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+#define PATIENCE_SECONDS 10
+#define POLL_MS 5
+
+typedef struct {
+  GmmSession session;
+  GPtrArray *sinks;
+  char *scratch; /* a folder for matrixsink to open its files in, or NULL */
+  gint64 deadline;
+} Check;
+
+#define REACHED (g_quark_from_static_string("gpumatmul-run-reached"))
+
+static gboolean was_reached(GstElement *sink, GstPad *pad, gpointer unused) {
+  return g_object_get_qdata(G_OBJECT(pad), REACHED) || gst_pad_has_current_caps(pad);
+}
+
+/* A sink that is never started still answers questions about caps. It is told nothing else. */
+static GstPadProbeReturn guard_sink(GstPad *pad, GstPadProbeInfo *info, gpointer is_started) {
+  if (info->type & GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM) {
+    GstQueryType type = GST_QUERY_TYPE(info->data);
+    return type == GST_QUERY_CAPS || type == GST_QUERY_ACCEPT_CAPS ? GST_PAD_PROBE_OK
+                                                                   : GST_PAD_PROBE_DROP;
+  }
+  gboolean is_event = info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM;
+  GstEventType type = is_event ? GST_EVENT_TYPE(info->data) : GST_EVENT_UNKNOWN;
+  if (is_event && is_started && type != GST_EVENT_EOS && type != GST_EVENT_GAP)
+    return GST_PAD_PROBE_OK;
+  if (type == GST_EVENT_CAPS) {
+    GstCaps *caps = NULL;
+    gst_event_parse_caps(info->data, &caps);
+    /* The pad itself then refuses them. */
+    if (!gst_pad_query_accept_caps(pad, caps))
+      return GST_PAD_PROBE_OK;
+  }
+  if (!is_event || type == GST_EVENT_CAPS || type == GST_EVENT_EOS)
+    g_object_set_qdata(G_OBJECT(pad), REACHED, pad);
+  gst_mini_object_unref(info->data);
+  return GST_PAD_PROBE_HANDLED;
+}
+
+static gboolean guard_pad(GstElement *sink, GstPad *pad, gpointer unused) {
+  gboolean is_started = !gst_element_is_locked_state(sink);
+  gst_pad_add_probe(pad,
+                    GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM | GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM |
+                        GST_PAD_PROBE_TYPE_PUSH,
+                    guard_sink, GINT_TO_POINTER(is_started), NULL);
+  if (!is_started)
+    gst_pad_activate_mode(pad, GST_PAD_MODE_PUSH, TRUE);
+  return TRUE;
+}
+
+static gboolean check_writable(const char *path, gboolean is_pattern, GError **error) {
+  g_autofree char *folder = g_path_get_dirname(path);
+  if (is_pattern && strchr(folder, '%'))
+    return TRUE;
+  if (g_file_test(path, G_FILE_TEST_IS_DIR))
+    errno = EISDIR;
+  else if (access(path, W_OK) == 0 || (errno == ENOENT && access(folder, W_OK | X_OK) == 0))
+    return TRUE;
+  return gmm_run_fail(error, "cannot write %s: %s", path, g_strerror(errno));
+}
+
+/* The same name, so that the format and the messages are the same. */
+static gboolean move_to_scratch(Check *check, GstElement *element, const char *property,
+                                const char *path, GError **error) {
+  if (!check->scratch && !(check->scratch = g_dir_make_tmp("gpumatmul-run-XXXXXX", error)))
+    return FALSE;
+  g_autofree char *whole = g_canonicalize_filename(path, NULL);
+  g_autofree char *moved = g_build_filename(check->scratch, whole, NULL);
+  g_autofree char *folder = g_path_get_dirname(moved);
+  g_mkdir_with_parents(folder, 0700);
+  g_object_set(element, property, moved, NULL);
+  return TRUE;
+}
+
+static gboolean check_outputs(Check *check, GstElement *element, GError **error) {
+  GstElementFactory *factory = gst_element_get_factory(element);
+  guint count = 0;
+  g_autofree GParamSpec **specs =
+      g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
+  for (guint i = 0; i < count; i++) {
+    const char *name = specs[i]->name;
+    if (!gmm_property_is_path(factory, specs[i]) ||
+        !(gmm_factory_is_ours(factory) || g_str_equal(name, "location")))
+      continue;
+    g_autofree char *path = NULL;
+    g_object_get(element, name, &path, NULL);
+    if (!path || !*path || gmm_is_uri(path))
+      continue;
+    if (!check_writable(path, gmm_property_is_pattern(factory, specs[i]), error) ||
+        (gmm_element_is(element, "matrixsink") &&
+         !move_to_scratch(check, element, name, path, error)))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean silence(Check *check, GstElement *element, GError **error) {
+  gboolean is_printer = gmm_element_is(element, "matrixprint");
+  gboolean is_sink =
+      GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) && !gmm_element_is_bracket(element);
+  if (is_sink && element->numsinkpads == 0)
+    return gmm_run_fail(error, "it makes its own outputs, so it cannot be checked without playing");
+  if ((is_sink || is_printer) && !check_outputs(check, element, error))
+    return FALSE;
+  if (is_printer)
+    g_object_set(element, "location", "/dev/null", NULL);
+  if (gmm_element_is(element, "identity") || gmm_element_is(element, "fakesrc"))
+    g_object_set(element, "dump", FALSE, NULL);
+  if (!is_sink)
+    return TRUE;
+  /* matrixsink does start, since only it knows what each format can hold. */
+  if (gmm_element_is(element, "matrixsink"))
+    g_object_set(element, "async", FALSE, NULL);
+  else
+    gst_element_set_locked_state(element, TRUE);
+  gst_element_foreach_sink_pad(element, guard_pad, NULL);
+  g_signal_connect(element, "pad-added", G_CALLBACK(guard_pad), NULL);
+  g_ptr_array_add(check->sinks, element);
+  return TRUE;
+}
+
+static gboolean silence_all(Check *check, GError **error) {
+  const GmmGraph *graph = check->session.graph;
+  for (guint i = 0; i < graph->elements->len; i++) {
+    if (!silence(check, graph->elements->pdata[i], error)) {
+      g_autofree char *place = gmm_graph_place(graph, graph->elements->pdata[i]);
+      g_prefix_error(error, "%s: ", place);
+      return FALSE;
+    }
+  }
+  return check->sinks->len > 0 ||
+         gmm_run_fail(error, "%s: the pipeline has no sink; end it with one, such as fakesink",
+                      graph->description->path);
+}
+
+static gboolean poll_sinks(gpointer data) {
+  Check *check = data;
+  GmmSession *session = &check->session;
+  GstElement *waiting = NULL;
+  for (guint i = 0; i < check->sinks->len && !waiting; i++)
+    if (!gst_element_foreach_sink_pad(check->sinks->pdata[i], was_reached, NULL))
+      waiting = check->sinks->pdata[i];
+  if (session->over || (waiting && g_get_monotonic_time() < check->deadline))
+    return G_SOURCE_CONTINUE;
+  session->over = TRUE;
+  if (waiting) {
+    g_autofree char *place = gmm_graph_place(session->graph, waiting);
+    (void)gmm_run_fail(&session->failure,
+                       "%s: no caps reached it in %d s, so the check is incomplete; does a source "
+                       "wait for data?",
+                       place, PATIENCE_SECONDS);
+  }
+  return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_interrupt(gpointer data) {
+  GmmSession *session = data;
+  if (!session->failure)
+    (void)gmm_run_fail(&session->failure, "%s: the check was interrupted",
+                       session->graph->description->path);
+  session->over = TRUE;
+  return G_SOURCE_REMOVE;
+}
+
+static gboolean rehearse(Check *check, char **dot, GError **error) {
+  GmmSession *session = &check->session;
+  guint signals = gmm_signals_watch(on_interrupt, session);
+  if (gmm_session_start(session)) {
+    check->deadline = g_get_monotonic_time() + PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
+    guint poll = g_timeout_add(POLL_MS, poll_sinks, check);
+    gmm_session_wait(session);
+    g_source_remove(poll);
+  }
+  if (dot)
+    *dot = gst_debug_bin_to_dot_data(GST_BIN(session->graph->pipeline),
+                                     GST_DEBUG_GRAPH_SHOW_CAPS_DETAILS);
+  g_source_remove(signals);
+  return gmm_session_finish(session, error);
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *place) {
+  return g_remove(path);
+}
+
+/* Messages name the user's file, not its stand-in. */
+static void clear_scratch(const char *scratch, GError *error) {
+  nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+  if (error) {
+    GString *text = g_string_new(error->message);
+    g_string_replace(text, scratch, "", 0);
+    g_free(error->message);
+    error->message = g_string_free(text, FALSE);
+  }
+}
+
+gboolean gmm_check(const GmmGraph *graph, gboolean quiet, char **dot, GError **error) {
+  Check check = {.session = {.graph = graph, .quiet = quiet}, .sinks = g_ptr_array_new()};
+  gboolean ok = silence_all(&check, error) && rehearse(&check, dot, error);
+  if (dot && !*dot)
+    *dot = gst_debug_bin_to_dot_data(GST_BIN(graph->pipeline), GST_DEBUG_GRAPH_SHOW_MEDIA_TYPE);
+  if (check.scratch)
+    clear_scratch(check.scratch, error ? *error : NULL);
+  g_free(check.scratch);
+  g_ptr_array_unref(check.sinks);
+  return ok;
+}

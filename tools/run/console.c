@@ -1,0 +1,80 @@
+#include "tools/run/console.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
+#define TO_LINE_ABOVE "\r\033[A"
+#define ERASE_LINE "\033[K"
+#define ERASE_BELOW "\033[J"
+
+static gboolean status_shown;
+
+gboolean gmm_console_in_background(int descriptor) {
+  pid_t owner = tcgetpgrp(descriptor);
+  return owner > 0 && owner != getpgrp();
+}
+
+void gmm_console_forget_status(void) {
+  status_shown = FALSE;
+}
+
+void gmm_console_erase_status(void) {
+  if (status_shown && !gmm_console_in_background(STDERR_FILENO))
+    fputs(TO_LINE_ABOVE ERASE_BELOW, stderr);
+  status_shown = FALSE;
+}
+
+/* Names and values are the user's, and may hold anything. */
+static char *printable(const char *raw) {
+  g_autofree char *valid = g_utf8_make_valid(raw, -1);
+  GString *text = g_string_new(NULL);
+  for (const char *at = valid; *at; at++) {
+    if (*at == '\n')
+      g_string_append(text, "\\n");
+    else if (g_ascii_iscntrl(*at) && *at != '\t')
+      g_string_append_printf(text, "\\%03o", *at);
+    else
+      g_string_append_c(text, *at);
+  }
+  return g_string_free(text, FALSE);
+}
+
+static G_GNUC_PRINTF(2, 0) void write_line(FILE *stream, const char *format, va_list arguments) {
+  g_autofree char *raw = g_strdup_vprintf(format, arguments);
+  g_autofree char *text = printable(raw);
+  if (isatty(fileno(stream)))
+    gmm_console_erase_status();
+  fprintf(stream, "%s\n", text);
+  fflush(stream);
+}
+
+void gmm_console_tell(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  write_line(stderr, format, arguments);
+  va_end(arguments);
+}
+
+void gmm_console_answer(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  write_line(stdout, format, arguments);
+  va_end(arguments);
+}
+
+void gmm_console_show_status(const char *status) {
+  struct winsize size = {0};
+  glong columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+  g_autofree char *text = printable(status);
+  /* A line that wraps could not be drawn over. */
+  if (g_utf8_strlen(text, -1) >= columns)
+    *g_utf8_offset_to_pointer(text, columns - 1) = '\0';
+  if (status_shown)
+    fprintf(stderr, SAVE_CURSOR TO_LINE_ABOVE "%s" ERASE_LINE RESTORE_CURSOR, text);
+  else
+    fprintf(stderr, "\r%s" ERASE_LINE "\n", text);
+  status_shown = TRUE;
+}

@@ -1,0 +1,18 @@
+/* All that the runner itself writes, from the main thread. */
+#pragma once
+
+#include <glib.h>
+
+/* A line on standard error, and one on standard output. Control characters are shown as escapes. */
+void gmm_console_tell(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void gmm_console_answer(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Draws the status above the cursor, so that it never overwrites a command that is being typed. */
+void gmm_console_show_status(const char *status);
+void gmm_console_erase_status(void);
+
+/* Call when something else has written lines to the terminal: the status is then left as it is. */
+void gmm_console_forget_status(void);
+
+/* Whether the descriptor is a terminal that another job has the use of. */
+gboolean gmm_console_in_background(int descriptor);

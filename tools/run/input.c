@@ -1,0 +1,79 @@
+#include "tools/run/input.h"
+
+#include "tools/run/commands.h"
+#include "tools/run/console.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <unistd.h>
+
+#define MAX_LINE (1 << 20)
+#define BACKGROUND_PAUSE_MS 250
+
+struct GmmInput {
+  const GmmGraph *graph;
+  GString *line;
+  guint source;
+};
+
+static gboolean watch(gpointer data);
+
+static void finish_line(GmmInput *input) {
+  if (isatty(STDIN_FILENO))
+    gmm_console_forget_status();
+  if (input->line->len > MAX_LINE)
+    gmm_console_answer("error: a command may have 1 MiB at most");
+  else
+    gmm_command_obey(input->graph, input->line->str);
+  g_string_truncate(input->line, 0);
+}
+
+static gboolean on_readable(int descriptor, GIOCondition condition, gpointer data) {
+  GmmInput *input = data;
+  /* What is typed then is for the shell. Look again later, since `fg` may come. */
+  if (gmm_console_in_background(descriptor)) {
+    input->source = g_timeout_add(BACKGROUND_PAUSE_MS, watch, input);
+    return G_SOURCE_REMOVE;
+  }
+  char bytes[4096];
+  gssize count = read(descriptor, bytes, sizeof bytes);
+  if (count < 0 && (errno == EINTR || errno == EAGAIN))
+    return G_SOURCE_CONTINUE;
+  gboolean is_binary = count > 0 && memchr(bytes, '\0', count);
+  if (is_binary)
+    gmm_console_answer("error: standard input is not text, and is no longer read");
+  else if (count == 0 && input->line->len > 0)
+    finish_line(input);
+  if (count <= 0 || is_binary) {
+    input->source = 0;
+    return G_SOURCE_REMOVE;
+  }
+  for (gssize i = 0; i < count; i++) {
+    if (bytes[i] == '\n')
+      finish_line(input);
+    else if (input->line->len <= MAX_LINE)
+      g_string_append_c(input->line, bytes[i]);
+  }
+  return G_SOURCE_CONTINUE;
+}
+
+static gboolean watch(gpointer data) {
+  GmmInput *input = data;
+  input->source = g_unix_fd_add(STDIN_FILENO, G_IO_IN | G_IO_HUP | G_IO_ERR, on_readable, input);
+  return G_SOURCE_REMOVE;
+}
+
+GmmInput *gmm_input_new(const GmmGraph *graph) {
+  GmmInput *input = g_new0(GmmInput, 1);
+  input->graph = graph;
+  input->line = g_string_new(NULL);
+  if (!gmm_graph_uses_descriptor(graph, STDIN_FILENO))
+    watch(input);
+  return input;
+}
+
+void gmm_input_free(GmmInput *input) {
+  g_clear_handle_id(&input->source, g_source_remove);
+  g_string_free(input->line, TRUE);
+  g_free(input);
+}

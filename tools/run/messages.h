@@ -1,0 +1,10 @@
+/* The pipeline's messages, in words. */
+#pragma once
+
+#include "tools/run/graph.h"
+
+/* The failure that a message stands for, or NULL. Call while the pipeline is as it was then. */
+GError *gmm_message_failure(const GmmGraph *graph, GstMessage *message);
+
+/* Shows a warning and, unless `quiet`, a remark, a swap or statistics. */
+void gmm_message_show(const GmmGraph *graph, GstMessage *message, gboolean quiet);

@@ -1,0 +1,17 @@
+/* Takes a value unharmed through GStreamer's parsers and a shell. */
+#pragma once
+
+#include "tools/run/scanner.h"
+
+/* Caps, a structure or an array, in which each value that a variable went into stays one value. */
+char *gmm_quote_fields(const GmmText *text);
+
+/* What gst_value_deserialize() reads as exactly this string. */
+char *gmm_quote_string(const char *string);
+
+/* What gst_parse_launchv() reads as exactly this value, which has no control characters and does
+ * not end in a backslash. */
+char *gmm_quote_for_launch(const char *value);
+
+/* Quotes only where a shell needs it. */
+char *gmm_quote_for_shell(const char *word);

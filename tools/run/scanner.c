@@ -1,0 +1,222 @@
+#include "tools/run/scanner.h"
+
+#include "tools/run/error.h"
+
+#define MAX_NESTING 8
+
+/* Where scanned characters go. */
+typedef struct {
+  GmmText *text; /* NULL in a default that is not needed */
+  GmmOrigin origin;
+  int nesting;
+} Target;
+
+GmmText *gmm_text_new(void) {
+  GmmText *text = g_new0(GmmText, 1);
+  text->bytes = g_string_new(NULL);
+  text->origins = g_string_new(NULL);
+  return text;
+}
+
+void gmm_text_free(GmmText *text) {
+  g_string_free(text->bytes, TRUE);
+  g_string_free(text->origins, TRUE);
+  g_free(text);
+}
+
+static void append(GmmText *text, const char *bytes, gsize length, GmmOrigin origin) {
+  if (!text)
+    return;
+  if (text->bytes->len == 0 && origin == GMM_FROM_ARGUMENT)
+    text->from_argument = TRUE;
+  g_string_append_len(text->bytes, bytes, (gssize)length);
+  for (gsize i = 0; i < length; i++)
+    g_string_append_c(text->origins, (char)origin);
+}
+
+void gmm_variable_free(gpointer variable) {
+  g_free(((GmmVariable *)variable)->name);
+  g_free(((GmmVariable *)variable)->fallback);
+  g_free(variable);
+}
+
+GmmVariable *gmm_variable_find(GPtrArray *variables, const char *name) {
+  for (guint i = 0; i < variables->len; i++) {
+    GmmVariable *variable = variables->pdata[i];
+    if (g_str_equal(variable->name, name))
+      return variable;
+  }
+  return NULL;
+}
+
+gsize gmm_variable_name_length(const char *text) {
+  return *text == '-' ? 0 : strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-");
+}
+
+static void advance(GmmScanner *scanner) {
+  scanner->line += *scanner->at++ == '\n';
+}
+
+static void copy(GmmScanner *scanner, Target target) {
+  append(target.text, scanner->at, 1, target.origin);
+  advance(scanner);
+}
+
+static gboolean continues_line(const char *at) {
+  if (*at != '\\')
+    return FALSE;
+  char next = at[1 + strspn(at + 1, " \t")];
+  return next == '\n' || next == '\0';
+}
+
+static gboolean at_blank(const GmmScanner *scanner) {
+  return g_ascii_isspace(*scanner->at) || continues_line(scanner->at);
+}
+
+void gmm_scanner_skip_blanks(GmmScanner *scanner) {
+  while (at_blank(scanner) || *scanner->at == '#') {
+    if (*scanner->at == '#')
+      scanner->at += strcspn(scanner->at, "\n");
+    else
+      advance(scanner);
+  }
+}
+
+static gboolean read_variable(GmmScanner *scanner, Target target, GError **error);
+
+/* NOLINTBEGIN(misc-no-recursion): defaults hold variables, down to MAX_NESTING. */
+
+/* One character, escaped or not, or one variable. */
+static gboolean read_piece(GmmScanner *scanner, Target target, GError **error) {
+  const char *at = scanner->at;
+  if (at[0] == '$' && at[1] == '{')
+    return read_variable(scanner, target, error);
+  if (at[0] == '\\' && (g_ascii_ispunct(at[1]) || at[1] == ' '))
+    advance(scanner);
+  copy(scanner, target);
+  return TRUE;
+}
+
+/* `verbatim` leaves the quotes and escapes for GStreamer to read. */
+static gboolean read_quoted(GmmScanner *scanner, Target target, gboolean verbatim, GError **error) {
+  int first_line = scanner->line;
+  char quote = *scanner->at++;
+  append(target.text, &quote, verbatim, target.origin);
+  while (*scanner->at != quote) {
+    const char *at = scanner->at;
+    if (!*at) {
+      scanner->line = first_line;
+      return gmm_run_fail(error, "this %c is never closed", quote);
+    }
+    if (at[0] == '\\' && at[1] == '\n') {
+      advance(scanner);
+      advance(scanner);
+    } else if (verbatim && at[0] == '\\' && at[1]) {
+      copy(scanner, target);
+      copy(scanner, target);
+    } else if (!read_piece(scanner, target, error)) {
+      return FALSE;
+    }
+  }
+  append(target.text, scanner->at++, verbatim, target.origin);
+  return TRUE;
+}
+
+/* A ' within a word is an apostrophe. */
+static gboolean read_part(GmmScanner *scanner, Target target, const char *start, GError **error) {
+  if (*scanner->at == '"' || (*scanner->at == '\'' && scanner->at == start))
+    return read_quoted(scanner, target, FALSE, error);
+  return read_piece(scanner, target, error);
+}
+
+static gboolean read_default(GmmScanner *scanner, Target target, GmmVariable *variable,
+                             GError **error) {
+  if (target.nesting > MAX_NESTING)
+    return gmm_run_fail(error, "defaults are nested more than %d deep", MAX_NESTING);
+  const char *start = scanner->at;
+  while (*scanner->at != '}') {
+    if (!*scanner->at || *scanner->at == '\n')
+      return gmm_run_fail(error, "${%s has no closing }", variable->name);
+    if (!read_part(scanner, target, start, error))
+      return FALSE;
+  }
+  if (!variable->fallback)
+    variable->fallback = g_strndup(start, scanner->at - start);
+  return TRUE;
+}
+
+static GmmVariable *note_variable(GmmScanner *scanner, gsize name_length) {
+  g_autofree char *name = g_strndup(scanner->at, name_length);
+  GmmVariable *variable = gmm_variable_find(scanner->variables, name);
+  if (!variable) {
+    variable = g_new0(GmmVariable, 1);
+    variable->name = g_steal_pointer(&name);
+    g_ptr_array_add(scanner->variables, variable);
+  }
+  return variable;
+}
+
+static gboolean read_variable(GmmScanner *scanner, Target target, GError **error) {
+  scanner->at += strlen("${");
+  gsize length = gmm_variable_name_length(scanner->at);
+  gboolean has_default = g_str_has_prefix(scanner->at + length, ":-");
+  if (length == 0 || (!has_default && scanner->at[length] != '}'))
+    return gmm_run_fail(error, "a variable is ${name} or ${name:-default}, with letters, digits, _ "
+                               "and - in its name; for the characters ${ write \\${");
+  GmmVariable *variable = note_variable(scanner, length);
+  scanner->at += length;
+
+  const char *value = g_hash_table_lookup(scanner->arguments, variable->name);
+  gboolean is_pwd = g_str_equal(variable->name, "PWD");
+  g_autofree char *folder = is_pwd && !value ? g_get_current_dir() : NULL;
+  value = value ? value : folder;
+  if (value)
+    append(target.text, value, strlen(value), is_pwd ? GMM_FROM_PWD : GMM_FROM_ARGUMENT);
+
+  if (has_default) {
+    scanner->at += strlen(":-");
+    Target inner = {value ? NULL : target.text, GMM_FROM_DEFAULT, target.nesting + 1};
+    if (!read_default(scanner, inner, variable, error))
+      return FALSE;
+  } else if (!value && target.text) {
+    /* Reading goes on with a stand-in, so that one message can name all that are unset. */
+    append(target.text, "x", 1, GMM_FROM_ARGUMENT);
+    if (!variable->unset_line)
+      variable->unset_line = scanner->line;
+  }
+  advance(scanner);
+  return TRUE;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+static gboolean read_caps(GmmScanner *scanner, Target target, GError **error) {
+  /* Quoted as a whole, as for a shell. */
+  if (*scanner->at == '"' || *scanner->at == '\'')
+    if (!read_quoted(scanner, target, FALSE, error))
+      return FALSE;
+  while (*scanner->at && *scanner->at != '!') {
+    if (at_blank(scanner)) {
+      gmm_scanner_skip_blanks(scanner);
+      if (*scanner->at && *scanner->at != '!')
+        append(target.text, " ", 1, target.origin);
+    } else if (!(*scanner->at == '"' ? read_quoted(scanner, target, TRUE, error)
+                                     : read_piece(scanner, target, error))) {
+      return FALSE;
+    }
+  }
+  return TRUE;
+}
+
+GmmText *gmm_scanner_read(GmmScanner *scanner, GmmScanMode mode, GError **error) {
+  g_autoptr(GmmText) text = gmm_text_new();
+  Target target = {text, GMM_FROM_FILE, 0};
+  if (mode == GMM_SCAN_CAPS)
+    return read_caps(scanner, target, error) ? g_steal_pointer(&text) : NULL;
+  const char *start = scanner->at;
+  const char *ends = mode == GMM_SCAN_WORD ? "!=()#" : "";
+  while (*scanner->at && !at_blank(scanner) && !strchr(ends, *scanner->at))
+    if (!read_part(scanner, target, start, error))
+      return NULL;
+  return g_steal_pointer(&text);
+}

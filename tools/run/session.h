@@ -1,0 +1,25 @@
+/* One run of a pipeline, from its start to its end or its first error. */
+#pragma once
+
+#include "tools/run/graph.h"
+
+typedef struct {
+  const GmmGraph *graph;
+  gboolean quiet;
+  gboolean is_live;
+  gboolean over;
+  GError *failure; /* the first; what follows from it is not shown */
+  guint bus_watch;
+} GmmSession;
+
+/* Sets the pipeline playing. FALSE if that failed at once. */
+gboolean gmm_session_start(GmmSession *session);
+
+/* Runs the main loop until EOS, a failure, or something else sets `over`. */
+void gmm_session_wait(GmmSession *session);
+
+/* Stops the pipeline, and tells how it went. */
+gboolean gmm_session_finish(GmmSession *session, GError **error);
+
+/* A whole run, with commands, the status line and Ctrl-C. */
+gboolean gmm_play(const GmmGraph *graph, gboolean quiet, GError **error);
