@@ -8,7 +8,7 @@ typedef struct {
   gboolean resident, slices, half, is_double, batch, solve, swap;
   gboolean complex_values; /* in the matrix or the frames */
   gboolean many_frames;    /* in one buffer */
-  gboolean by_inputs, several_parts;
+  gboolean by_inputs, several_parts, mpi;
   gboolean does_not_fit;
   gboolean device_input;
 } GmmCombination;

@@ -44,7 +44,7 @@ static gboolean load_matrix(GmmEngine *engine, GmmEdition *edition, const GmmMat
                             GError **error) {
   GmmBlock whole = matrix->block;
   g_auto(GmmHalfMatrix) half = {0};
-  if (engine->use.half) {
+  if (engine->use.half && whole.type != GMM_FLOAT16) {
     if (!gmm_half_matrix_init(&half, &whole, error))
       return FALSE;
     whole = gmm_block_of_array(half.values);
@@ -113,7 +113,8 @@ static gboolean settle(GmmEngine *engine, const GmmMatrix *matrix, GError **erro
                        .solve = matrix->operation != GMM_PRODUCT,
                        .complex_values = matrix->is_complex,
                        .by_inputs = settings->partition == GMM_PARTITION_INPUTS,
-                       .several_parts = settings->devices.count > 1};
+                       .several_parts = settings->devices.count > 1,
+                       .mpi = settings->backend->remote};
   if (!gmm_combination_check(&engine->use, error))
     return FALSE;
   return engine->columns % settings->slices == 0 ||
@@ -121,32 +122,47 @@ static gboolean settle(GmmEngine *engine, const GmmMatrix *matrix, GError **erro
                   engine->columns, settings->slices);
 }
 
-GmmEngine *gmm_engine_new(const GmmEngineSettings *settings, const GmmMatrix *matrix,
-                          GmmArray *bias, GError **error) {
+GmmEngine *gmm_engine_open(const GmmEngineSettings *settings, const GmmMatrix *matrix,
+                           GError **error) {
   g_autoptr(GmmEngine) engine = g_new0(GmmEngine, 1);
   g_mutex_init(&engine->starting);
   g_mutex_init(&engine->setup);
   engine->settings = *settings;
-  engine->type = matrix->block.type;
+  engine->type = matrix->block.type == GMM_FLOAT16 ? GMM_FLOAT32 : matrix->block.type;
   engine->rows = matrix->block.rows;
   engine->columns = matrix->block.columns;
   gboolean ready = settle(engine, matrix, error);
   while (ready && engine->n_parts < settings->devices.count)
     ready = open_part(engine, matrix->operation, error);
-  if (ready)
-    engine->edition = new_edition(engine, 0, matrix, bias, error);
-  if (engine->edition)
+  return ready ? g_steal_pointer(&engine) : NULL;
+}
+
+gboolean gmm_engine_load(GmmEngine *engine, const GmmMatrix *matrix, GmmArray *bias,
+                         GError **error) {
+  engine->edition = new_edition(engine, 0, matrix, bias, error);
+  return engine->edition != NULL;
+}
+
+GmmEngine *gmm_engine_new(const GmmEngineSettings *settings, const GmmMatrix *matrix,
+                          GmmArray *bias, GError **error) {
+  g_autoptr(GmmEngine) engine = gmm_engine_open(settings, matrix, error);
+  if (engine && gmm_engine_load(engine, matrix, bias, error))
     return g_steal_pointer(&engine);
   g_prefix_error(error, "%s: ", matrix->name);
   return NULL;
 }
 
+gboolean gmm_engine_is_unresponsive(const GmmEngine *engine) {
+  gboolean unresponsive = FALSE;
+  for (guint i = 0; i < engine->n_parts; i++)
+    unresponsive |= engine->parts[i].part->unresponsive;
+  return unresponsive;
+}
+
 void gmm_engine_free(GmmEngine *engine) {
   /* Freeing waits for the device, so all that an unresponsive one may touch is abandoned. */
-  gboolean abandon = FALSE;
-  for (guint i = 0; i < engine->n_parts; i++)
-    abandon |= engine->parts[i].part->unresponsive;
-  for (guint i = 0; i < engine->n_parts && !abandon; i++)
+  gboolean abandon = gmm_engine_is_unresponsive(engine);
+  for (guint i = 0; i < engine->n_parts && (!abandon || engine->use.mpi); i++)
     engine->settings.backend->close(engine->parts[i].part);
   if (abandon)
     engine->work.memory = NULL;
@@ -156,6 +172,11 @@ void gmm_engine_free(GmmEngine *engine) {
   g_mutex_clear(&engine->starting);
   g_mutex_clear(&engine->setup);
   g_free(engine);
+}
+
+void gmm_engine_watch(GmmEngine *engine, const GmmAlarm *alarm) {
+  if (engine->settings.backend->watch)
+    engine->settings.backend->watch(engine->parts[0].part, alarm);
 }
 
 guint64 gmm_engine_streamed_bytes(const GmmEngine *engine) {

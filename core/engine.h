@@ -26,6 +26,20 @@ void gmm_engine_free(GmmEngine *engine);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmEngine, gmm_engine_free)
 
+/* The two steps of gmm_engine_new(), of which the first needs no values. With half precision, a
+ * block that is row-major float16 already is stored as it is. */
+GmmEngine *gmm_engine_open(const GmmEngineSettings *settings, const GmmMatrix *matrix,
+                           GError **error);
+gboolean gmm_engine_load(GmmEngine *engine, const GmmMatrix *matrix, GmmArray *bias,
+                         GError **error);
+
+/* Whether a device has not answered, and so may still use the inputs that it was given. */
+gboolean gmm_engine_is_unresponsive(const GmmEngine *engine);
+
+/* For a back end that can fail while no frames flow. The alarm is kept until the engine is freed.
+ */
+void gmm_engine_watch(GmmEngine *engine, const GmmAlarm *alarm);
+
 /* Gets ready for real or complex frames, about `input_frames` of them to an input, and runs once
  * so that the first frame is as fast as the rest. No batch may be under way. */
 gboolean gmm_engine_prepare(GmmEngine *engine, gboolean complex_frames, gsize input_frames,

@@ -3,6 +3,7 @@ openblas_dep = dependency('openblas')
 subdir('formats')
 subdir('formats/writers')
 subdir('backends/cuda')
+subdir('backends/mpi')
 
 core_sources = files(
   'array.c',
@@ -11,6 +12,7 @@ core_sources = files(
   'backends/cpu/dot.c',
   'backends/cpu/pool.c',
   'backends/cpu/threaded.c',
+  'backends/launch.c',
   'backends/registry.c',
   'batch.c',
   'block.c',
@@ -74,5 +76,16 @@ if cuda_found
     install: true,
     install_dir: private_libdir,
     install_rpath: ':'.join(['$ORIGIN'] + cuda_libdirs),
+  )
+endif
+if mpi_found
+  backend_modules += shared_module(
+    'gpumatmul-mpi',
+    mpi_sources,
+    dependencies: [core_dep, mpi_dep],
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: private_libdir,
+    install_rpath: '$ORIGIN',
   )
 endif

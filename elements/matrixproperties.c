@@ -90,7 +90,7 @@ static void get_setting(const GmmMatrixSettings *settings, guint id, GValue *val
     g_value_set_enum(value, (int)settings->backend);
     break;
   case PROP_DEVICES:
-    g_value_set_string(value, settings->devices);
+    g_value_set_string(value, gmm_matrix_settings_devices(settings));
     break;
   case PROP_CPU_CORE:
     g_value_set_int(value, settings->schedule.core);
@@ -157,6 +157,7 @@ static GType backend_type(void) {
       {GMM_BACKEND_AUTO, "CUDA where a GPU is usable, else the CPU", "auto"},
       {GMM_BACKEND_CUDA, "NVIDIA GPUs, through cuBLAS", "cuda"},
       {GMM_BACKEND_CPU, "The CPU, through OpenBLAS", "cpu"},
+      {GMM_BACKEND_MPI, "The gpumatmul-worker ranks of an MPI job", "mpi"},
       {0}};
   return g_enum_register_static("GmmBackendChoice", values);
 }
@@ -224,7 +225,9 @@ void gmm_matrix_element_install_properties(GObjectClass *klass) {
   specs[PROP_DEVICES] = g_param_spec_string(
       "devices", "Devices",
       "Device numbers such as \"0,2,3\", or \"all\": one part of the matrix for each entry (a "
-      "solve takes one). Entries may repeat; the CPU is device 0",
+      "solve takes one). Entries may repeat; the CPU is device 0. With MPI they count workers from "
+      "0, and "
+      "a product takes all unless this is set",
       "0", GMM_SET_AT_START);
   specs[PROP_CPU_CORE] = g_param_spec_int(
       "cpu-core", "CPU core", "Pins the streaming thread to this core, counted from 0; -1 for any",

@@ -1,3 +1,4 @@
+#include "core/backends/registry.h"
 #include "elements/aocalibrate.h"
 #include "elements/aointegrator.h"
 #include "elements/aomirror.h"
@@ -14,6 +15,7 @@
 /* The registry caches what is registered here, so none of it may depend on the driver. */
 static gboolean plugin_init(GstPlugin *plugin) {
   gmm_device_allocator_register();
+  gmm_backend_remember_workers();
   gboolean ok = TRUE;
   ok &= GST_ELEMENT_REGISTER(aocalibrate, plugin);
   ok &= GST_ELEMENT_REGISTER(aointegrator, plugin);

@@ -1,3 +1,4 @@
+subdir('worker')
 subdir('bench')
 executable(
   'gpumatmul-bench',
@@ -25,3 +26,13 @@ executable(
   dependencies: [glib_deps, gst_deps],
   install: true,
 )
+
+if mpi_found
+  executable(
+    'gpumatmul-worker',
+    worker_sources,
+    dependencies: [core_dep, mpi_dep],
+    install: true,
+    install_rpath: program_rpath,
+  )
+endif

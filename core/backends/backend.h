@@ -39,9 +39,17 @@ typedef struct {
   gboolean unresponsive;    /* `wait` gave up: the device may still use the plan's memory */
 } GmmPart;
 
+/* Hears, on a thread of the back end's, of a failure that no call was there to meet. It must return
+ * soon, and call neither the back end nor anything that might. */
+typedef struct {
+  void (*raise)(gpointer data, const GError *error);
+  gpointer data;
+} GmmAlarm;
+
 typedef struct {
   const char *name;
   const char *version; /* GMM_VERSION: a module must come from the same build as the core */
+  gboolean remote;     /* its devices are other processes, so `close` waits for no lost one */
 
   /* 0, with the reason, where there is none. */
   int (*count_devices)(GError **error);
@@ -65,6 +73,9 @@ typedef struct {
 
   /* Ends any job under way first. */
   void (*close)(GmmPart *part);
+
+  /* Optional. Keeps a copy of the alarm until the part is closed, and raises it once at most. */
+  void (*watch)(GmmPart *part, const GmmAlarm *alarm);
 
   /* Optional, all or none: for devices with a memory of their own. Such a back end takes jobs in
    * any encoding, scattered over pinned and device memory. Any other gets plain vectors, one after

@@ -1,10 +1,13 @@
 #include "core/backends/registry.h"
 
 #include "core/backends/cpu/cpu.h"
+#include "core/backends/launch.h"
 #include "core/error.h"
 
 #include <dlfcn.h>
 #include <gmodule.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 /* Modules lie beside this library, in the build tree and once installed. */
 static char *module_path(const char *name) {
@@ -48,9 +51,45 @@ static const GmmBackend *get_cuda(GError **error) {
   return backend && backend->count_devices(error) > 0 ? backend : NULL;
 }
 
+static const GmmBackend *get_mpi(GError **error) {
+  const GmmBackend *backend = load_module("mpi", error);
+  return backend && backend->count_devices(error) > 0 ? backend : NULL;
+}
+
+static pid_t first_rank;
+
+/* The module's own exit handler, which this one may be the first to register, does the rest. */
+static void join_workers(void) {
+  if (getpid() == first_rank)
+    get_mpi(NULL);
+}
+
+static gboolean application_has_started_mpi(void) {
+  void *library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
+  int (*is_started)(int *) = NULL;
+  int started = FALSE;
+  *(void **)&is_started = library ? dlsym(library, "MPI_Initialized") : NULL;
+  if (is_started)
+    is_started(&started);
+  return started;
+}
+
+void gmm_backend_remember_workers(void) {
+  if (!gmm_launch_has_workers())
+    return;
+  first_rank = getpid();
+  /* It will finalise MPI before exit handlers run, and wait there for the workers. */
+  if (application_has_started_mpi())
+    join_workers();
+  else
+    atexit(join_workers);
+}
+
 const GmmBackend *gmm_backend_get(GmmBackendChoice choice, char **passed_over, GError **error) {
   if (choice == GMM_BACKEND_CPU)
     return &gmm_cpu_backend;
+  if (choice == GMM_BACKEND_MPI)
+    return get_mpi(error);
   g_autoptr(GError) reason = NULL;
   const GmmBackend *cuda = get_cuda(&reason);
   if (cuda)

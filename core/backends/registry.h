@@ -3,8 +3,17 @@
 
 #include "core/backends/backend.h"
 
-typedef enum { GMM_BACKEND_AUTO, GMM_BACKEND_CUDA, GMM_BACKEND_CPU } GmmBackendChoice;
+typedef enum {
+  GMM_BACKEND_AUTO,
+  GMM_BACKEND_CUDA,
+  GMM_BACKEND_CPU,
+  GMM_BACKEND_MPI
+} GmmBackendChoice;
 
 /* A back end with at least one device. A named one never falls back. If `auto` does, and
  * `passed_over` is given, it says why. */
 const GmmBackend *gmm_backend_get(GmmBackendChoice choice, char **passed_over, GError **error);
+
+/* MPI workers wait for the first rank to join their job. After this call it does so at exit at the
+ * latest, and dismisses them. Outside such a job the call does nothing. */
+void gmm_backend_remember_workers(void);

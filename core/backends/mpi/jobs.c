@@ -1,0 +1,159 @@
+/* The frame path. Vectors are sent from where they lie and results arrive in the plan's memory,
+ * except where a job of many is strided. */
+#include "core/backends/mpi/part.h"
+
+static gsize bytes_of(const GmmBlock *block) {
+  return block->rows * block->columns * gmm_type_size(block->type);
+}
+
+static GmmArray *new_box(const MpiPart *part, gsize length, GError **error) {
+  return gmm_array_new(part->spec.type, &(GmmShape){2, {part->plan.vectors, length}}, error);
+}
+
+/* An application's own MPI calls would go on reading a frame that a lost worker has not taken. */
+static gboolean needs_outbox(const MpiPart *part) {
+  return (part->plan.job_vectors > 1 && part->plan.vector_length != part->spec.columns) ||
+         gmm_session_is_shared();
+}
+
+static gboolean needs_inbox(const MpiPart *part) {
+  return part->plan.job_vectors > 1 && part->plan.y_stride != part->spec.rows;
+}
+
+gboolean gmm_mpi_make_tickets(MpiPart *part, const GmmPlan *plan, GError **error) {
+  const GmmPartSpec *spec = &part->spec;
+  gsize bytes = plan->job_vectors * gmm_type_size(spec->type);
+  gsize requests =
+      gmm_mpi_result_pieces(bytes * spec->rows) + 1 + gmm_mpi_job_pieces(bytes * spec->columns);
+  part->plan = *plan;
+  part->slot = GMM_SLOTS;
+  part->tickets = g_new0(MpiTicket, plan->tickets);
+  part->requests = g_new(MPI_Request, plan->tickets * requests);
+  part->worker->planned++;
+  for (guint i = 0; i < plan->tickets; i++)
+    part->tickets[i].requests = part->requests + i * requests;
+  if (needs_outbox(part))
+    part->outbox = new_box(part, spec->columns, error);
+  if (needs_outbox(part) && !part->outbox)
+    return FALSE;
+  if (needs_inbox(part))
+    part->inbox = new_box(part, spec->rows, error);
+  return !needs_inbox(part) || part->inbox;
+}
+
+void gmm_mpi_drop_tickets(MpiPart *part) {
+  if (!part->tickets)
+    return;
+  for (guint i = 0; i < part->plan.tickets; i++)
+    gmm_mpi_wait(&part->base, i, 0, NULL);
+  part->worker->planned--;
+  if (part->base.unresponsive) {
+    gmm_link_abandon(g_steal_pointer(&part->tickets));
+    gmm_link_abandon(g_steal_pointer(&part->outbox));
+    gmm_link_abandon(g_steal_pointer(&part->inbox));
+  }
+  g_clear_pointer(&part->tickets, g_free);
+  g_free((void *)g_steal_pointer(&part->requests));
+  g_clear_pointer(&part->outbox, gmm_array_unref);
+  g_clear_pointer(&part->inbox, gmm_array_unref);
+}
+
+static GmmBlock in_box(GmmArray *box, const MpiTicket *ticket) {
+  GmmBlock rows = gmm_block_of_array(box);
+  GmmBlock columns = gmm_block_transposed(&rows);
+  return gmm_block_columns(&columns, ticket->first, ticket->vectors);
+}
+
+static GmmBlock in_plan(const MpiPart *part, const MpiTicket *ticket) {
+  const GmmPlan *plan = &part->plan;
+  GmmBlock all = {part->spec.type, plan->y, part->spec.rows, plan->vectors, TRUE,
+                  plan->y_stride,  NULL};
+  return gmm_block_columns(&all, ticket->first, ticket->vectors);
+}
+
+static gboolean start_pieces(MpiPart *part, GmmTransfer transfer, const GmmBlock *block,
+                             gsize pieces, MPI_Request *requests, GError **error) {
+  for (gsize i = 0; i < pieces; i++) {
+    if (!gmm_link_start(part->worker, transfer, (char *)block->data + i * GMM_MPI_PIECE,
+                        gmm_mpi_piece_bytes(bytes_of(block), i),
+                        gmm_mpi_tag(part->number, GMM_CHANNEL_JOBS), &requests[i], error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static GmmBlock vectors_to_send(MpiPart *part, const MpiTicket *ticket, const GmmJob *job) {
+  GmmBlock frames = gmm_block_dense(part->spec.type, (void *)job->x[0].frame,
+                                    part->plan.vector_length, job->vectors, TRUE);
+  GmmBlock x = gmm_block_rows(&frames, part->plan.first_column, part->spec.columns);
+  if (!part->outbox)
+    return x;
+  GmmBlock packed = in_box(part->outbox, ticket);
+  gmm_block_copy(&packed, &x);
+  return packed;
+}
+
+static gboolean post(MpiPart *part, MpiTicket *ticket, const GmmJob *job, GError **error) {
+  GmmBlock x = vectors_to_send(part, ticket, job);
+  GmmBlock y = part->inbox ? in_box(part->inbox, ticket) : in_plan(part, ticket);
+  gboolean new_slot = ticket->slot != part->slot;
+  gsize pieces = gmm_mpi_job_pieces(bytes_of(&x));
+  part->slot = ticket->slot;
+  ticket->n_receives = (guint)gmm_mpi_result_pieces(bytes_of(&y));
+  ticket->n_sends = (guint)pieces + new_slot;
+  MPI_Request *sends = ticket->requests + ticket->n_receives;
+  return (!new_slot || gmm_link_start(part->worker, GMM_SEND, &ticket->slot, 1,
+                                      gmm_mpi_tag(part->number, GMM_CHANNEL_JOBS), sends, error)) &&
+         start_pieces(part, GMM_SEND, &x, pieces, sends + new_slot, error) &&
+         start_pieces(part, GMM_RECEIVE, &y, ticket->n_receives, ticket->requests, error);
+}
+
+gboolean gmm_mpi_start(GmmPart *base, guint slot, const GmmJob *job, GError **error) {
+  MpiPart *part = (MpiPart *)base;
+  MpiTicket *ticket = &part->tickets[job->ticket];
+  ticket->first = job->first;
+  ticket->vectors = job->vectors;
+  ticket->slot = (guint8)slot;
+  part->worker->jobs++;
+  return post(part, ticket, job, error);
+}
+
+static gboolean await_requests(MpiPart *part, MpiTicket *ticket, gboolean *computed,
+                               GError **error) {
+  /* The sends end first, so they are out of the way when the result comes. */
+  for (guint i = 0; i < ticket->n_sends; i++) {
+    if (!gmm_link_await(part->worker, &ticket->requests[ticket->n_receives + i], GMM_PACE_IN_HASTE,
+                        NULL, error))
+      return FALSE;
+  }
+  for (guint i = 0; i < ticket->n_receives; i++) {
+    int bytes = 0;
+    if (!gmm_link_await(part->worker, &ticket->requests[i], GMM_PACE_IN_HASTE, &bytes, error))
+      return FALSE;
+    *computed = bytes > 0;
+  }
+  return TRUE;
+}
+
+/* The deadline is left to the worker's own engine, which knows how fast its device is. */
+gboolean gmm_mpi_wait(GmmPart *base, guint index, gint64 deadline, GError **error) {
+  MpiPart *part = (MpiPart *)base;
+  MpiTicket *ticket = &part->tickets[index];
+  if (ticket->vectors == 0)
+    return TRUE;
+  gboolean computed = FALSE;
+  gboolean answered = await_requests(part, ticket, &computed, error);
+  if (answered && computed && part->inbox) {
+    GmmBlock results = in_plan(part, ticket);
+    GmmBlock packed = in_box(part->inbox, ticket);
+    gmm_block_copy(&results, &packed);
+  }
+  ticket->vectors = 0;
+  part->worker->jobs--;
+  if (G_UNLIKELY(!answered))
+    base->unresponsive = TRUE;
+  else if (G_UNLIKELY(!computed))
+    gmm_link_ask(part->worker, NULL, gmm_mpi_tag(part->number, GMM_CHANNEL_FAILURES),
+                 &(GmmAnswer){0}, error);
+  return answered && computed;
+}

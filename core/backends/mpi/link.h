@@ -1,0 +1,51 @@
+/* The pipeline's messages to and from the workers.
+ *
+ * MPI cannot take a message back, nor drop a rank. So the first loss breaks the link for good: no
+ * further call reaches MPI, which therefore never touches the memory of a message again, and every
+ * function here fails with the reason. Only a network card may still write to memory that awaits a
+ * message: such memory must be abandoned. */
+#pragma once
+
+#include "core/backends/mpi/pace.h"
+#include "core/backends/mpi/protocol.h"
+
+typedef struct {
+  int rank;
+  GmmHello hello;
+  _Atomic gboolean heard; /* from, since the last roll call */
+  _Atomic guint parts;    /* that are open on it */
+  _Atomic guint planned;  /* parts that may have frames flowing */
+  _Atomic guint jobs;     /* under way */
+} GmmWorker;
+
+void gmm_link_open(MPI_Comm communicator);
+MPI_Comm gmm_link_communicator(void);
+
+/* The first reason counts. */
+void gmm_link_break(const char *format, ...) G_GNUC_PRINTF(1, 2);
+gboolean gmm_link_check(GError **error);
+
+/* In place of freeing. A leak checker does not report such memory. */
+void gmm_link_abandon(void *memory);
+
+typedef enum {
+  GMM_SEND,
+  GMM_SEND_CONFIRMED, /* ends only once the worker has taken the message */
+  GMM_RECEIVE,
+} GmmTransfer;
+
+gboolean gmm_link_start(const GmmWorker *worker, GmmTransfer transfer, const void *memory,
+                        int bytes, int tag, MPI_Request *request, GError **error);
+
+/* `received` gets the size of a message that has come in, and may be NULL. */
+gboolean gmm_link_test(GmmWorker *worker, MPI_Request *request, gboolean *done, int *received,
+                       GError **error);
+
+/* Waits for as long as the worker answers the roll call. */
+gboolean gmm_link_await(GmmWorker *worker, MPI_Request *request, GmmPace pace, int *received,
+                        GError **error);
+
+/* Sends the order, unless it is NULL, and waits for an answer. A failure becomes an error that
+ * names the worker. */
+gboolean gmm_link_ask(GmmWorker *worker, const GmmOrder *order, int tag, GmmAnswer *answer,
+                      GError **error);

@@ -1,0 +1,14 @@
+# Open MPI by name: its launcher's environment is what tells whether MPI may be started.
+mpi_dep = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
+mpi_found = mpi_dep.found()
+
+mpi_pace_sources = files('pace.c')
+mpi_sources = mpi_pace_sources + files(
+  'jobs.c',
+  'link.c',
+  'mpi.c',
+  'probe.c',
+  'rollcall.c',
+  'session.c',
+  'upload.c',
+)

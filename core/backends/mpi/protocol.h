@@ -1,0 +1,95 @@
+/* The messages between the pipeline's rank and a worker. All are plain bytes on a communicator of
+ * their own, so every host must have the same byte order and the same version of this project.
+ *
+ *   hello    The worker introduces itself, once.
+ *   order    A GmmOrder, which most kinds follow with a GmmAnswer on the part's CONTROL channel.
+ *   matrix   ORDER_LOAD, an answer, the block's values in pieces on CONTROL, a second answer.
+ *   job      On JOBS, the part's columns of each vector: pieces of GMM_MPI_PIECE bytes, up to and
+ *            including a shorter one, which may be empty. The results return in pieces of that size
+ *            too. So an ordinary frame is one message each way, with no header.
+ *   slot     On JOBS, a single byte: the slot of the jobs that follow.
+ *   failure  Empty pieces in place of the results, then a GmmAnswer on FAILURES. */
+#pragma once
+
+#include "core/backends/backend.h"
+#include "core/backends/mpi/probe.h"
+
+#include <mpi.h>
+
+#define GMM_MPI_LEADER 0
+
+/* MPI counts in ints, and a roll call must not queue for long behind data on a slow network. */
+#define GMM_MPI_PIECE ((gsize)4 << 20)
+
+enum { GMM_TAG_HELLO, GMM_TAG_ORDERS, GMM_TAG_ECHO, GMM_TAG_OF_PARTS };
+
+/* Each open part has a number, and through it these tags to itself. */
+typedef enum {
+  GMM_CHANNEL_CONTROL,
+  GMM_CHANNEL_JOBS,
+  GMM_CHANNEL_FAILURES,
+  GMM_N_CHANNELS
+} GmmChannel;
+
+/* Every MPI has tags up to 32767. */
+#define GMM_MPI_MOST_PARTS 8192
+
+static inline int gmm_mpi_tag(guint part, GmmChannel channel) {
+  return (int)(GMM_TAG_OF_PARTS + part * GMM_N_CHANNELS + channel);
+}
+
+/* Its layout is the same in every version, so that a mismatch can be named. */
+typedef struct {
+  char version[32];
+  guint32 order_bytes;
+  guint32 patience_ms; /* of silence, after which the worker counts as lost */
+  char host[256];
+} GmmHello;
+
+typedef enum {
+  GMM_ORDER_ROLL_CALL, /* sent synchronously: its arrival is the answer */
+  GMM_ORDER_QUIT,      /* has no answer */
+  GMM_ORDER_OPEN,
+  GMM_ORDER_LOAD,
+  GMM_ORDER_PREPARE,
+  GMM_ORDER_CLOSE,
+  GMM_ORDER_ECHO, /* has no answer; see probe.h */
+} GmmOrderKind;
+
+typedef struct {
+  GmmOrderKind kind;
+  guint part;
+  GmmPartSpec spec;      /* OPEN */
+  guint slot;            /* LOAD */
+  gboolean column_major; /* LOAD */
+  gboolean gently;       /* LOAD: frames are flowing */
+  gsize job_vectors;     /* PREPARE */
+  int echo_in, echo_out; /* ECHO: bytes */
+} GmmOrder;
+
+typedef struct {
+  gboolean failed;
+  int code; /* a GmmErrorCode */
+  char message[1024];
+  char backend[16];
+  char runners[GMM_SLOTS][32]; /* empty where unknown */
+  guint64 streamed_bytes;
+  guint64 job_ns[GMM_MPI_N_SHARES]; /* CLOSE */
+} GmmAnswer;
+
+/* A frame that comes behind a small piece of a matrix is hardly held up. */
+static inline gsize gmm_mpi_matrix_piece(const GmmOrder *load) {
+  return load->gently ? (gsize)128 << 10 : GMM_MPI_PIECE;
+}
+
+static inline gsize gmm_mpi_job_pieces(gsize bytes) {
+  return bytes / GMM_MPI_PIECE + 1;
+}
+
+static inline gsize gmm_mpi_result_pieces(gsize bytes) {
+  return (bytes + GMM_MPI_PIECE - 1) / GMM_MPI_PIECE;
+}
+
+static inline int gmm_mpi_piece_bytes(gsize bytes, gsize piece) {
+  return (int)MIN(GMM_MPI_PIECE, bytes - piece * GMM_MPI_PIECE);
+}

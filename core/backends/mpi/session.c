@@ -1,0 +1,263 @@
+/* One thread, the keeper, starts MPI, calls the roll and ends MPI. The standard wants the first and
+ * the last on one thread, and both block until every rank joins in, which others can then give up
+ * waiting for. */
+#include "core/backends/mpi/session.h"
+
+#include "core/backends/launch.h"
+#include "core/backends/mpi/rollcall.h"
+#include "core/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STARTING_SECONDS 60
+#define GREETING_SECONDS 10
+#define ENDING_SECONDS 10
+
+/* A thread that waits for a frame gets the first chance to report a loss. */
+#define ALARM_DELAY (30 * G_TIME_SPAN_MILLISECOND)
+
+typedef enum { UNTRIED, JOINING, JOINED, LEAVING, LEFT } Stage;
+
+static struct {
+  GMutex lock;
+  GCond changed;
+  Stage stage;
+  GError *refusal;
+  pid_t process;
+  gboolean shared;
+  MPI_Comm world;
+  int n_workers;
+  GmmWorker *workers;
+  GmmAttendance *attendances;
+  GMutex alarms_lock;
+  GSList *alarms;
+} session;
+
+static void advance(Stage stage) {
+  g_mutex_lock(&session.lock);
+  session.stage = MAX(session.stage, stage);
+  g_cond_broadcast(&session.changed);
+  g_mutex_unlock(&session.lock);
+}
+
+static gboolean reaches(Stage stage, gint64 within) {
+  gint64 deadline = g_get_monotonic_time() + within;
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.lock);
+  while (session.stage < stage && g_cond_wait_until(&session.changed, &session.lock, deadline))
+    continue;
+  return session.stage >= stage;
+}
+
+static gboolean completes(MPI_Request *request, int seconds) {
+  GmmPace pace = GMM_PACE_AT_LEISURE;
+  int done = FALSE;
+  while (MPI_Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done &&
+         gmm_pace_pause(&pace) < seconds * G_TIME_SPAN_SECOND)
+    continue;
+  return done;
+}
+
+/* Joining */
+
+static gboolean start_mpi(GError **error) {
+  int level = MPI_THREAD_SINGLE;
+  if (session.shared)
+    MPI_Query_thread(&level);
+  else if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level) == MPI_SUCCESS)
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  session.n_workers = size - 1;
+  if (!gmm_launch_check_place(rank, size, error))
+    return FALSE;
+  return level >= MPI_THREAD_MULTIPLE ||
+         gmm_fail(error, GMM_ERROR_SETTINGS,
+                  "backend=mpi calls MPI from several threads; initialise MPI with "
+                  "MPI_THREAD_MULTIPLE, or leave that to the plugin");
+}
+
+static gboolean greet(GmmWorker *worker, GError **error) {
+  GmmHello *hello = &worker->hello;
+  MPI_Request request;
+  if (MPI_Irecv(hello, sizeof *hello, MPI_BYTE, worker->rank, GMM_TAG_HELLO, session.world,
+                &request) != MPI_SUCCESS ||
+      !completes(&request, GREETING_SECONDS))
+    return gmm_fail(error, GMM_ERROR_DEVICE, "MPI rank %d is not gpumatmul-worker, or has stopped",
+                    worker->rank);
+  if (strcmp(hello->version, GMM_VERSION) != 0 || hello->order_bytes != sizeof(GmmOrder))
+    return gmm_fail(error, GMM_ERROR_DEVICE,
+                    "MPI rank %d on %s runs another build of gpumatmul-worker (version %s) than "
+                    "this plugin's (" GMM_VERSION "); install the same on every host",
+                    worker->rank, hello->host, hello->version);
+  return TRUE;
+}
+
+static gboolean meet_workers(GError **error) {
+  MPI_Request request;
+  if (MPI_Comm_idup(MPI_COMM_WORLD, &session.world, &request) != MPI_SUCCESS ||
+      !completes(&request, GREETING_SECONDS))
+    return gmm_fail(error, GMM_ERROR_DEVICE,
+                    "the other MPI ranks have not answered in %d seconds; every rank but the first "
+                    "must be gpumatmul-worker",
+                    GREETING_SECONDS);
+  MPI_Comm_set_errhandler(session.world, MPI_ERRORS_RETURN);
+  gmm_link_open(session.world);
+  session.workers = g_new0(GmmWorker, session.n_workers);
+  session.attendances = g_new0(GmmAttendance, session.n_workers);
+  for (int i = 0; i < session.n_workers; i++) {
+    session.workers[i].rank = i + 1;
+    if (!greet(&session.workers[i], error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* Leaving */
+
+static void dismiss_workers(void) {
+  static const GmmOrder order = {.kind = GMM_ORDER_QUIT};
+  for (int i = 0; i < session.n_workers; i++) {
+    MPI_Request request;
+    gmm_roll_call_end(&session.attendances[i]);
+    if (MPI_Isend(&order, sizeof order, MPI_BYTE, i + 1, GMM_TAG_ORDERS, session.world, &request) ==
+        MPI_SUCCESS)
+      completes(&request, 1);
+  }
+}
+
+/* With a worker lost, finalising would wait for ever. The launcher ends a job whose rank exits
+ * without it. */
+static void leave(void) {
+  gboolean intact = gmm_link_check(NULL);
+  gmm_link_break("the MPI job has ended");
+  gmm_link_check(NULL);
+  if (intact || session.shared)
+    dismiss_workers();
+  if (intact && !session.shared)
+    MPI_Finalize();
+}
+
+static void ask_keeper_to_leave(void) {
+  /* A forked child has the handler, but not the thread. */
+  if (getpid() != session.process || !reaches(JOINED, 0))
+    return;
+  advance(LEAVING);
+  reaches(LEFT, ENDING_SECONDS * G_TIME_SPAN_SECOND);
+}
+
+/* MPI_Finalize() begins by deleting MPI_COMM_SELF's attributes. */
+static int on_finalize(MPI_Comm communicator, int key, void *value, void *state) {
+  ask_keeper_to_leave();
+  return MPI_SUCCESS;
+}
+
+/* Handlers run last to first, so this one runs before those of MPI's own libraries. */
+static void arrange_to_leave(void) {
+  int key;
+  atexit(ask_keeper_to_leave);
+  if (session.shared &&
+      MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL) == MPI_SUCCESS)
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
+/* The keeper */
+
+static void raise_alarms(void) {
+  g_autoptr(GError) error = NULL;
+  gmm_link_check(&error);
+  g_mutex_lock(&session.alarms_lock);
+  for (GSList *link = session.alarms; link; link = link->next) {
+    const GmmAlarm *alarm = link->data;
+    alarm->raise(alarm->data, error);
+  }
+  g_clear_slist(&session.alarms, NULL);
+  g_mutex_unlock(&session.alarms_lock);
+}
+
+static void call_rolls(void) {
+  while (gmm_link_check(NULL) && !reaches(LEAVING, GMM_ROLL_CALL_INTERVAL)) {
+    for (int i = 0; i < session.n_workers; i++)
+      gmm_roll_call(&session.workers[i], &session.attendances[i]);
+  }
+  while (!reaches(LEAVING, ALARM_DELAY))
+    raise_alarms();
+}
+
+static gpointer keep(gpointer unused) {
+  GError *error = NULL;
+  gboolean joined = start_mpi(&error) && meet_workers(&error);
+  if (joined)
+    arrange_to_leave();
+  g_mutex_lock(&session.lock);
+  if (!session.refusal)
+    session.refusal = g_steal_pointer(&error);
+  g_mutex_unlock(&session.lock);
+  g_clear_error(&error);
+  if (joined) {
+    advance(JOINED);
+    call_rolls();
+    leave();
+  }
+  advance(LEFT);
+  return NULL;
+}
+
+/* A failed MPI_Init() ends the process, so the launcher's environment is checked first. */
+static gboolean start_keeper(GError **error) {
+  int ended = FALSE;
+  MPI_Finalized(&ended);
+  if (ended)
+    return gmm_fail(error, GMM_ERROR_DEVICE, "the application has already finalised MPI");
+  MPI_Initialized(&session.shared);
+  if (!session.shared && !gmm_launch_check(error))
+    return FALSE;
+  session.process = getpid();
+  GThread *keeper = g_thread_try_new("gpumatmul-mpi", keep, NULL, error);
+  if (!keeper)
+    return FALSE;
+  g_thread_unref(keeper);
+  session.stage = JOINING;
+  return TRUE;
+}
+
+int gmm_session_count_workers(GError **error) {
+  g_mutex_lock(&session.lock);
+  gboolean started = session.stage > UNTRIED || start_keeper(error);
+  gboolean refused = session.refusal != NULL;
+  g_mutex_unlock(&session.lock);
+  if (!started)
+    return 0;
+  gboolean settled = refused || reaches(JOINED, STARTING_SECONDS * G_TIME_SPAN_SECOND);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.lock);
+  if (!settled && !session.refusal)
+    gmm_set_error(&session.refusal, GMM_ERROR_DEVICE,
+                  "the other MPI ranks have not started in %d seconds; every rank but the first "
+                  "must be gpumatmul-worker",
+                  STARTING_SECONDS);
+  if (!session.refusal)
+    return gmm_link_check(error) ? session.n_workers : 0;
+  g_propagate_error(error, g_error_copy(session.refusal));
+  return 0;
+}
+
+GmmWorker *gmm_session_worker(int index) {
+  return &session.workers[index];
+}
+
+gboolean gmm_session_is_shared(void) {
+  return session.shared;
+}
+
+void gmm_session_add_alarm(const GmmAlarm *alarm) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.alarms_lock);
+  session.alarms = g_slist_prepend(session.alarms, (gpointer)alarm);
+}
+
+void gmm_session_remove_alarm(const GmmAlarm *alarm) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.alarms_lock);
+  session.alarms = g_slist_remove(session.alarms, alarm);
+}

@@ -1,0 +1,180 @@
+#include "tools/worker/block.h"
+
+#include "core/error.h"
+#include "tools/worker/post.h"
+
+static int control_tag(const Block *block) {
+  return gmm_mpi_tag(block->number, GMM_CHANNEL_CONTROL);
+}
+
+static GmmType stored_type(const GmmPartSpec *spec) {
+  return spec->half ? GMM_FLOAT16 : spec->type;
+}
+
+static GmmMatrix without_values(const GmmPartSpec *spec) {
+  return (GmmMatrix){
+      .is_complex = gmm_type_is_complex(spec->type),
+      .operation = spec->operation,
+      .block = gmm_block_dense(stored_type(spec), NULL, spec->rows, spec->columns, FALSE)};
+}
+
+/* A solve, or a very small part, takes only the first devices. */
+static guint most_devices(const GmmPartSpec *spec, GmmPartition partition) {
+  if (spec->operation != GMM_PRODUCT)
+    return 1;
+  gsize rows = partition == GMM_PARTITION_INPUTS ? 0 : spec->rows;
+  gsize columns = partition == GMM_PARTITION_OUTPUTS ? 0 : spec->columns;
+  return (guint)MIN(GMM_MAX_PARTS, MAX(rows, columns));
+}
+
+static gboolean open_engine(Block *block, const GmmPartSpec *spec, GError **error) {
+  if (block->site->failure) {
+    g_propagate_error(error, g_error_copy(block->site->failure));
+    return FALSE;
+  }
+  GmmEngineSettings *settings = &block->settings;
+  block->spec = *spec;
+  *settings = block->site->settings;
+  settings->devices.count = MIN(settings->devices.count, most_devices(spec, settings->partition));
+  settings->precision = spec->half ? GMM_PRECISION_HALF : gmm_type_precision(spec->type);
+  settings->memory_limit = spec->memory_limit;
+  settings->resident = spec->resident;
+  settings->batch = 1;
+  GmmMatrix shape = without_values(spec);
+  block->engine = gmm_engine_open(settings, &shape, error);
+  if (block->engine && block->site->verbose)
+    post_say("part %u has %zu rows and %zu columns of %s", block->number, spec->rows, spec->columns,
+             gmm_type_name(stored_type(spec)));
+  return block->engine != NULL;
+}
+
+static gboolean receive_values(Block *block, const GmmOrder *order, GmmArray *array) {
+  gsize bytes = gmm_shape_count(&array->shape) * gmm_type_size(array->type);
+  gsize piece = gmm_mpi_matrix_piece(order);
+  post_answer(&(GmmAnswer){0}, NULL, control_tag(block));
+  for (gsize first = 0; first < bytes; first += piece) {
+    if (!post_fetch((char *)array->data + first, (int)MIN(piece, bytes - first), control_tag(block),
+                    order->gently ? GMM_PACE_AT_LEISURE : GMM_PACE_IN_HASTE))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* The edition that stays while a slot is loaded; NULL before the first load. */
+static GmmEdition *survivor(const Block *block, guint slot) {
+  return block->editions[1 - slot] ? block->editions[1 - slot] : block->editions[slot];
+}
+
+static void put_edition(Block *block, guint slot, GmmEdition *edition, GmmEdition *heir) {
+  g_mutex_lock(&block->turn);
+  if (gmm_engine_edition(block->engine) == block->editions[slot])
+    gmm_engine_use(block->engine, heir);
+  g_clear_pointer(&block->editions[slot], gmm_edition_free);
+  block->editions[slot] = edition;
+  g_mutex_unlock(&block->turn);
+}
+
+static gboolean install(Block *block, guint slot, const GmmMatrix *matrix, GError **error) {
+  GmmEdition *base = survivor(block, slot);
+  if (!base) {
+    if (gmm_engine_load(block->engine, matrix, NULL, error))
+      block->editions[slot] = gmm_engine_edition(block->engine);
+    return block->editions[slot] != NULL;
+  }
+  if (base != block->editions[slot])
+    put_edition(block, slot, NULL, base);
+  GmmEdition *edition = gmm_engine_revise(block->engine, base, matrix, NULL, error);
+  if (edition)
+    put_edition(block, slot, edition, edition);
+  return edition != NULL;
+}
+
+static gboolean load(Block *block, const GmmOrder *order, GError **error) {
+  const GmmEdition *base = survivor(block, order->slot);
+  if (base && !gmm_engine_check_revision(block->engine, base, TRUE, NULL, error))
+    return FALSE;
+  GmmMatrix matrix = without_values(&block->spec);
+  g_autoptr(GmmArray) array = gmm_array_new(
+      matrix.block.type, &(GmmShape){2, {matrix.block.rows, matrix.block.columns}}, error);
+  if (!array)
+    return FALSE;
+  array->column_major = order->column_major;
+  matrix.block = gmm_block_of_array(array);
+  if (!receive_values(block, order, array))
+    return gmm_fail(error, GMM_ERROR_DEVICE, "the job has ended");
+  return install(block, order->slot, &matrix, error);
+}
+
+static void close_engine(Block *block, GmmAnswer *answer) {
+  static const double shares[] = GMM_MPI_SHARES;
+  block_stop_frames(block);
+  for (gsize i = 0; i < G_N_ELEMENTS(shares); i++)
+    answer->job_ns[i] = gmm_histogram_quantile(&block->times, shares[i]);
+  if (!block->engine)
+    return;
+  for (guint slot = 0; slot < GMM_SLOTS; slot++) {
+    GmmEdition *edition = g_steal_pointer(&block->editions[slot]);
+    if (edition && edition != gmm_engine_edition(block->engine))
+      gmm_edition_free(edition);
+  }
+  g_clear_pointer(&block->engine, gmm_engine_free);
+  if (block->site->verbose)
+    post_say("part %u is closed after %" G_GUINT64_FORMAT " jobs, of which the median took %.1f us",
+             block->number, block->times.count, (double)answer->job_ns[0] / 1000);
+}
+
+static void describe(const Block *block, GmmAnswer *answer) {
+  if (block->settings.backend)
+    g_strlcpy(answer->backend, block->settings.backend->name, sizeof answer->backend);
+  if (block->engine)
+    answer->streamed_bytes = gmm_engine_streamed_bytes(block->engine);
+  for (guint slot = 0; slot < GMM_SLOTS; slot++) {
+    if (block->editions[slot])
+      g_strlcpy(answer->runners[slot], gmm_edition_runner(block->editions[slot]),
+                sizeof answer->runners[slot]);
+  }
+}
+
+static gpointer follow_orders(gpointer data) {
+  Block *block = data;
+  for (gboolean open = TRUE; open;) {
+    g_autofree GmmOrder *order = g_async_queue_pop(block->orders);
+    g_autoptr(GError) error = NULL;
+    GmmAnswer answer = {0};
+    open = order->kind != GMM_ORDER_CLOSE;
+    if (order->kind == GMM_ORDER_OPEN)
+      open_engine(block, &order->spec, &error);
+    else if (order->kind == GMM_ORDER_LOAD)
+      load(block, order, &error);
+    else if (order->kind == GMM_ORDER_PREPARE)
+      block_start_frames(block, order->job_vectors, &error);
+    else
+      close_engine(block, &answer);
+    describe(block, &answer);
+    post_answer(&answer, error, control_tag(block));
+  }
+  block->closed = TRUE;
+  return NULL;
+}
+
+Block *block_new(const Site *site, guint number) {
+  Block *block = g_new0(Block, 1);
+  block->site = site;
+  block->number = number;
+  block->orders = g_async_queue_new_full(g_free);
+  g_mutex_init(&block->turn);
+  block->clerk = g_thread_new("gpumatmul-order", follow_orders, block);
+  return block;
+}
+
+void block_submit(Block *block, const GmmOrder *order) {
+  g_async_queue_push(block->orders, g_memdup2(order, sizeof *order));
+}
+
+void block_free(Block *block) {
+  g_thread_join(block->clerk);
+  g_async_queue_unref(block->orders);
+  g_mutex_clear(&block->turn);
+  g_clear_error(&block->failure);
+  g_free(block);
+}

@@ -1,0 +1,105 @@
+/* A block's frame path: one thread receives a job, computes it and sends the results. */
+#include "tools/worker/block.h"
+
+#include "core/batch.h"
+#include "core/memory.h"
+#include "tools/worker/post.h"
+
+/* What a frame after a long pause may lose, and what keeps an idle worker's load near zero. */
+#define LONGEST_NAP G_TIME_SPAN_MILLISECOND
+
+static int jobs_tag(const Block *block) {
+  return gmm_mpi_tag(block->number, GMM_CHANNEL_JOBS);
+}
+
+static GmmPace pace_of(const Block *block) {
+  return (GmmPace){.spinning = block->site->spinning, .longest_nap = LONGEST_NAP};
+}
+
+/* Gives the job's size, or 0 when halted. */
+static gsize receive_job(Block *block, guint *slot) {
+  for (gsize bytes = 0;;) {
+    int got = post_receive(block->x + bytes, (int)MIN(GMM_MPI_PIECE, block->x_bytes - bytes),
+                           jobs_tag(block), pace_of(block), &block->halting);
+    if (got < 0)
+      return 0;
+    if (got == 1)
+      *slot = (guint8)block->x[0];
+    else if ((gsize)got < GMM_MPI_PIECE)
+      return bytes + (gsize)got;
+    else
+      bytes += GMM_MPI_PIECE;
+  }
+}
+
+static void compute(Block *block, guint slot, gsize vectors) {
+  GmmValues values = {.data = block->x,
+                      .count = vectors * block->spec.columns,
+                      .encoding = gmm_encoding_plain(block->spec.type),
+                      .place =
+                          block->settings.backend->new_pinned ? GMM_PLACE_PINNED : GMM_PLACE_HOST};
+  GmmBatch *batch = gmm_engine_batch(block->engine, 0);
+  g_mutex_lock(&block->turn);
+  gmm_engine_use(block->engine, block->editions[slot]);
+  if (gmm_batch_add(batch, &values, (GmmGains){.alpha = 1}, 0, &block->failure) &&
+      gmm_batch_start(batch, &block->failure))
+    gmm_batch_take(batch, block->y, &block->failure);
+  gmm_batch_end(batch);
+  g_mutex_unlock(&block->turn);
+}
+
+static void send_results(Block *block, gsize bytes) {
+  for (gsize i = 0; i < gmm_mpi_result_pieces(bytes); i++)
+    post_send(block->y + i * GMM_MPI_PIECE, block->failure ? 0 : gmm_mpi_piece_bytes(bytes, i),
+              jobs_tag(block), pace_of(block));
+  if (G_UNLIKELY(block->failure))
+    post_answer(&(GmmAnswer){0}, block->failure, gmm_mpi_tag(block->number, GMM_CHANNEL_FAILURES));
+}
+
+static gpointer run_frames(gpointer data) {
+  Block *block = data;
+  gsize size = gmm_type_size(block->spec.type);
+  guint slot = 0;
+  for (gsize bytes; (bytes = receive_job(block, &slot)) > 0;) {
+    guint64 began = gmm_now_ns();
+    gsize vectors = bytes / (block->spec.columns * size);
+    if (G_LIKELY(!block->failure))
+      compute(block, slot, vectors);
+    guint64 ended = gmm_now_ns();
+    send_results(block, vectors * block->spec.rows * size);
+    gmm_histogram_add(&block->times, ended - began);
+  }
+  return NULL;
+}
+
+void block_stop_frames(Block *block) {
+  block->halting = TRUE;
+  g_clear_pointer(&block->runner, g_thread_join);
+  block->halting = FALSE;
+  const GmmBackend *backend = block->settings.backend;
+  /* Freeing waits for the device, and one that has not answered may still read the vectors. */
+  gboolean in_use = block->x && gmm_engine_is_unresponsive(block->engine);
+  if (block->x && !in_use && backend->free_pinned)
+    backend->free_pinned(block->settings.devices.ids[0], block->x);
+  else if (!in_use)
+    gmm_memory_free(block->x, block->x_bytes);
+  gmm_memory_free(block->y, block->y_bytes);
+  block->x = block->y = NULL;
+}
+
+gboolean block_start_frames(Block *block, gsize job_vectors, GError **error) {
+  const GmmPartSpec *spec = &block->spec;
+  const GmmBackend *backend = block->settings.backend;
+  block_stop_frames(block);
+  if (!gmm_engine_prepare(block->engine, gmm_type_is_complex(spec->type), job_vectors, error))
+    return FALSE;
+  block->x_bytes = job_vectors * spec->columns * gmm_type_size(spec->type);
+  block->y_bytes = job_vectors * spec->rows * gmm_type_size(spec->type);
+  block->x = backend->new_pinned
+                 ? backend->new_pinned(block->settings.devices.ids[0], block->x_bytes, error)
+                 : gmm_memory_new(block->x_bytes, error);
+  block->y = block->x ? gmm_memory_new(block->y_bytes, error) : NULL;
+  if (block->y)
+    block->runner = g_thread_try_new("gpumatmul-frame", run_frames, block, error);
+  return block->runner != NULL;
+}

@@ -1,0 +1,73 @@
+/* gpumatmul-worker: holds parts of matrices as an MPI rank. See --help. */
+#include "core/backends/launch.h"
+#include "core/error.h"
+#include "tools/worker/options.h"
+#include "tools/worker/post.h"
+#include "tools/worker/service.h"
+#include "tools/worker/vigil.h"
+
+#include <locale.h>
+#include <stdio.h>
+
+enum { EXIT_ENDED, EXIT_USAGE = 2 };
+
+static gboolean check_launch(GError **error) {
+  if (gmm_launch_rank() < 0)
+    return gmm_fail(error, GMM_ERROR_SETTINGS,
+                    "this program is started by Open MPI's mpirun, after a pipeline that has "
+                    "backend=mpi:\n  " GMM_LAUNCH_EXAMPLE "\nSee --help.");
+  return gmm_launch_rank() != GMM_MPI_LEADER ||
+         gmm_fail(error, GMM_ERROR_SETTINGS,
+                  "the first rank must be the pipeline, and the workers come after it:\n"
+                  "  " GMM_LAUNCH_EXAMPLE);
+}
+
+static gboolean choose_devices(GmmEngineSettings *settings, const WorkerOptions *options,
+                               char **passed_over, GError **error) {
+  const GmmBackend *backend = gmm_backend_get(options->backend, passed_over, error);
+  *settings = (GmmEngineSettings){.backend = backend, .partition = options->partition};
+  if (!backend)
+    return FALSE;
+  int available = backend->count_devices(NULL);
+  if (g_strcmp0(options->devices, "own") != 0)
+    return gmm_devices_parse(&settings->devices, options->devices, backend->name, available, error);
+  settings->devices = (GmmDevices){1, {gmm_launch_local_rank() % available}};
+  return TRUE;
+}
+
+/* A worker that has no device still joins, so that the pipeline's bus can say why. */
+static void serve(const WorkerOptions *options) {
+  Site site = {.spinning = options->spin_ms * G_TIME_SPAN_MILLISECOND, .verbose = options->verbose};
+  g_autofree char *passed_over = NULL;
+  if (choose_devices(&site.settings, options, &passed_over, &site.failure) && site.verbose) {
+    g_autofree char *devices = gmm_devices_describe(&site.settings.devices);
+    post_say("using the %s back end with devices=%s%s%s", site.settings.backend->name, devices,
+             passed_over ? ", since " : "", passed_over ? passed_over : "");
+  }
+  GmmHello hello = {
+      .version = GMM_VERSION, .order_bytes = sizeof(GmmOrder), .patience_ms = options->patience_ms};
+  g_strlcpy(hello.host, g_get_host_name(), sizeof hello.host);
+  vigil_begin(options->wait_seconds);
+  post_open(&hello);
+  vigil_end();
+  service_run(&site);
+  post_end_mpi();
+  g_clear_error(&site.failure);
+}
+
+int main(int argc, char **argv) {
+  (void)setlocale(LC_CTYPE, "");
+  g_set_prgname("gpumatmul-worker");
+  g_autoptr(GError) error = NULL;
+  g_auto(WorkerOptions) options = {0};
+  if (!worker_options_parse(&options, argv, &error) ||
+      (!options.version && !check_launch(&error))) {
+    (void)fprintf(stderr, "gpumatmul-worker: %s\n", error->message);
+    return EXIT_USAGE;
+  }
+  if (options.version)
+    puts("gpumatmul-worker " GMM_VERSION);
+  else
+    serve(&options);
+  return EXIT_ENDED;
+}

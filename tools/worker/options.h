@@ -1,0 +1,18 @@
+/* The command line. */
+#pragma once
+
+#include "core/backends/registry.h"
+#include "core/partition.h"
+
+typedef struct {
+  GmmBackendChoice backend;
+  char *devices;
+  GmmPartition partition;
+  guint patience_ms, spin_ms, wait_seconds;
+  gboolean verbose, version;
+} WorkerOptions;
+
+gboolean worker_options_parse(WorkerOptions *options, char **argv, GError **error);
+void worker_options_clear(WorkerOptions *options);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WorkerOptions, worker_options_clear)

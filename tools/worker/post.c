@@ -1,0 +1,116 @@
+#include "tools/worker/post.h"
+
+#include "core/backends/launch.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static MPI_Comm world;
+static _Atomic gboolean closed;
+
+void post_say(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *text = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  (void)fprintf(stderr, "gpumatmul-worker: rank %d on %s: %s\n", gmm_launch_rank(),
+                g_get_host_name(), text);
+}
+
+static void check(int outcome) {
+  if (G_LIKELY(outcome == MPI_SUCCESS))
+    return;
+  char text[MPI_MAX_ERROR_STRING] = "";
+  MPI_Error_string(outcome, text, &(int){0});
+  post_say("the connection to the first rank has failed: %s", text);
+  /* Unlike MPI_Abort(), this leaves the pipeline time to report the loss. */
+  _exit(1);
+}
+
+static gboolean await(MPI_Request *request, MPI_Status *status, GmmPace pace,
+                      const _Atomic gboolean *cancelled) {
+  for (int done = FALSE; !closed && !(cancelled && *cancelled); gmm_pace_pause(&pace)) {
+    check(MPI_Test(request, &done, status));
+    if (done)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+void post_open(const GmmHello *hello) {
+  int level = MPI_THREAD_SINGLE;
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+  if (level < MPI_THREAD_MULTIPLE) {
+    post_say("this MPI library does not support MPI_THREAD_MULTIPLE");
+    _exit(1);
+  }
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Request request;
+  check(MPI_Comm_idup(MPI_COMM_WORLD, &world, &request));
+  await(&request, MPI_STATUS_IGNORE, GMM_PACE_AT_LEISURE, NULL);
+  post_send(hello, sizeof *hello, GMM_TAG_HELLO, GMM_PACE_AT_LEISURE);
+}
+
+void post_close(void) {
+  closed = TRUE;
+}
+
+void post_end_mpi(void) {
+  MPI_Finalize();
+}
+
+gboolean post_send(const void *memory, int bytes, int tag, GmmPace pace) {
+  if (closed)
+    return FALSE;
+  MPI_Request request;
+  check(MPI_Isend(memory, bytes, MPI_BYTE, GMM_MPI_LEADER, tag, world, &request));
+  return await(&request, MPI_STATUS_IGNORE, pace, NULL);
+}
+
+int post_receive(void *memory, int room, int tag, GmmPace pace, const _Atomic gboolean *cancelled) {
+  MPI_Request request;
+  MPI_Status status;
+  int bytes = -1;
+  check(MPI_Irecv(memory, room, MPI_BYTE, GMM_MPI_LEADER, tag, world, &request));
+  if (await(&request, &status, pace, cancelled)) {
+    check(MPI_Get_count(&status, MPI_BYTE, &bytes));
+  } else {
+    check(MPI_Cancel(&request));
+    check(MPI_Request_free(&request));
+  }
+  return bytes;
+}
+
+gboolean post_fetch(void *memory, int bytes, int tag, GmmPace pace) {
+  for (int arrived = FALSE; !closed; gmm_pace_pause(&pace)) {
+    check(MPI_Iprobe(GMM_MPI_LEADER, tag, world, &arrived, MPI_STATUS_IGNORE));
+    if (arrived)
+      return post_receive(memory, bytes, tag, pace, NULL) == bytes;
+  }
+  return FALSE;
+}
+
+void post_answer(GmmAnswer *answer, const GError *error, int tag) {
+  if (error) {
+    answer->failed = TRUE;
+    answer->code = error->code;
+    g_strlcpy(answer->message, error->message, sizeof answer->message);
+  }
+  post_send(answer, sizeof *answer, tag, GMM_PACE_AT_LEISURE);
+}
+
+void post_echo(int bytes_in, int bytes_out) {
+  g_autofree char *in = g_malloc0(bytes_in);
+  g_autofree char *out = g_malloc0(bytes_out);
+  for (int turn = 0, bytes = 0;; turn++) {
+    MPI_Status status;
+    /* As with a result, the receiver's cache must not hold these bytes already. */
+    memset(out, turn, bytes_out);
+    check(MPI_Recv(in, bytes_in, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_ECHO, world, &status));
+    check(MPI_Get_count(&status, MPI_BYTE, &bytes));
+    if (bytes == 0)
+      return;
+    check(MPI_Send(out, bytes_out, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_ECHO, world));
+  }
+}

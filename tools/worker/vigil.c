@@ -1,0 +1,45 @@
+#include "tools/worker/vigil.h"
+
+#include "core/backends/launch.h"
+#include "tools/worker/post.h"
+
+#include <unistd.h>
+
+#define INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
+
+/* The launcher may still be starting its ranks. */
+#define CHECKS_WITH_A_RANK_MISSING 12
+
+static GThread *watcher;
+static GAsyncQueue *relief;
+
+static G_NORETURN void give_up(const char *why) {
+  post_say("%s", why);
+  _exit(1);
+}
+
+static gpointer watch(gpointer seconds) {
+  gint64 limit = GPOINTER_TO_UINT(seconds) * G_TIME_SPAN_SECOND;
+  gint64 began = g_get_monotonic_time();
+  for (guint missing = 0; !g_async_queue_timeout_pop(relief, INTERVAL);) {
+    missing = gmm_launch_lacks_a_rank() ? missing + 1 : 0;
+    if (missing == CHECKS_WITH_A_RANK_MISSING)
+      give_up("another rank has ended without using the workers; the first must run a pipeline "
+              "with backend=mpi");
+    if (limit > 0 && g_get_monotonic_time() - began > limit)
+      give_up("the first rank has not started a pipeline with backend=mpi in time; if it will, "
+              "raise --wait");
+  }
+  return NULL;
+}
+
+void vigil_begin(guint seconds) {
+  relief = g_async_queue_new();
+  watcher = g_thread_new("gpumatmul-vigil", watch, GUINT_TO_POINTER(seconds));
+}
+
+void vigil_end(void) {
+  g_async_queue_push(relief, watcher);
+  g_clear_pointer(&watcher, g_thread_join);
+  g_clear_pointer(&relief, g_async_queue_unref);
+}
