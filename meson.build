@@ -46,6 +46,7 @@ import('pkgconfig').generate(
 subdir('core')
 subdir('elements')
 subdir('plugin')
+subdir('pipelines')
 subdir('tools')
 subdir('examples/embedding')
 subdir('tests')

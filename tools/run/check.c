@@ -26,6 +26,19 @@ static gboolean was_reached(GstElement *sink, GstPad *pad, gpointer unused) {
   return g_object_get_qdata(G_OBJECT(pad), REACHED) || gst_pad_has_current_caps(pad);
 }
 
+static GstStateChangeReturn set_state_unless_locked(GstElement *element, GstState state) {
+  if (gst_element_is_locked_state(element))
+    return GST_STATE_CHANGE_SUCCESS;
+  return GST_ELEMENT_CLASS(g_type_class_peek(GST_TYPE_ELEMENT))->set_state(element, state);
+}
+
+/* The lock is not enough. A bin that fails to start sets all its children back to READY, locked or
+ * not, and that is where filesink empties its file. */
+static void never_start(GstElement *sink) {
+  gst_element_set_locked_state(sink, TRUE);
+  GST_ELEMENT_GET_CLASS(sink)->set_state = set_state_unless_locked;
+}
+
 /* A sink that is never started still answers questions about caps. It is told nothing else. */
 static GstPadProbeReturn guard_sink(GstPad *pad, GstPadProbeInfo *info, gpointer is_started) {
   if (info->type & GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM) {
@@ -33,19 +46,18 @@ static GstPadProbeReturn guard_sink(GstPad *pad, GstPadProbeInfo *info, gpointer
     return type == GST_QUERY_CAPS || type == GST_QUERY_ACCEPT_CAPS ? GST_PAD_PROBE_OK
                                                                    : GST_PAD_PROBE_DROP;
   }
-  gboolean is_event = info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM;
-  GstEventType type = is_event ? GST_EVENT_TYPE(info->data) : GST_EVENT_UNKNOWN;
-  if (is_event && is_started && type != GST_EVENT_EOS && type != GST_EVENT_GAP)
-    return GST_PAD_PROBE_OK;
-  if (type == GST_EVENT_CAPS) {
-    GstCaps *caps = NULL;
-    gst_event_parse_caps(info->data, &caps);
-    /* The pad itself then refuses them. */
-    if (!gst_pad_query_accept_caps(pad, caps))
-      return GST_PAD_PROBE_OK;
-  }
-  if (!is_event || type == GST_EVENT_CAPS || type == GST_EVENT_EOS)
+  GstEvent *event = info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM ? info->data : NULL;
+  if (!event || GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
     g_object_set_qdata(G_OBJECT(pad), REACHED, pad);
+  } else if (GST_EVENT_IS_STICKY(event)) {
+    GstCaps *caps = NULL;
+    if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS)
+      gst_event_parse_caps(event, &caps);
+    /* The pad refuses caps that do not fit before the element hears of them. */
+    if (is_started || (caps && !gst_pad_query_accept_caps(pad, caps)))
+      return GST_PAD_PROBE_OK;
+    gst_pad_store_sticky_event(pad, event);
+  }
   gst_mini_object_unref(info->data);
   return GST_PAD_PROBE_HANDLED;
 }
@@ -125,7 +137,7 @@ static gboolean silence(Check *check, GstElement *element, GError **error) {
   if (gmm_element_is(element, "matrixsink"))
     g_object_set(element, "async", FALSE, NULL);
   else
-    gst_element_set_locked_state(element, TRUE);
+    never_start(element);
   gst_element_foreach_sink_pad(element, guard_pad, NULL);
   g_signal_connect(element, "pad-added", G_CALLBACK(guard_pad), NULL);
   g_ptr_array_add(check->sinks, element);

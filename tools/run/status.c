@@ -167,6 +167,16 @@ void gmm_status_sum_up(GmmStatus *status) {
                   seconds_since(status->start));
   append_latency(line, status->graph);
   gmm_console_tell("%s", line->str);
+  for (guint i = 0; i < status->graph->elements->len && status->buffers > 0; i++) {
+    GstElement *element = status->graph->elements->pdata[i];
+    GParamSpec *spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), "location");
+    g_autofree char *path = NULL;
+    if (GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) &&
+        gmm_property_is_path(gst_element_get_factory(element), spec))
+      g_object_get(element, "location", &path, NULL);
+    if (path)
+      gmm_console_tell("Wrote %s", path);
+  }
 }
 
 void gmm_status_free(GmmStatus *status) {
