@@ -41,6 +41,14 @@ static const GmmBackend *load_module(const char *name, GError **error) {
   return NULL;
 }
 
+gboolean gmm_backend_symbol(const GmmBackend *backend, const char *name, gpointer *symbol,
+                            GError **error) {
+  g_autofree char *path = module_path(backend->name);
+  GModule *module = g_module_open(path, G_MODULE_BIND_LOCAL);
+  return (module && g_module_symbol(module, name, symbol)) ||
+         gmm_fail(error, GMM_ERROR_DEVICE, "%s", g_module_error());
+}
+
 static const GmmBackend *get_cuda(GError **error) {
   /* The driver is small, whereas cuBLAS takes up to 0.8 s and 150 MB to load. */
   if (!dlopen("libcuda.so.1", RTLD_LAZY)) {

@@ -14,6 +14,10 @@ typedef enum {
  * `passed_over` is given, it says why. */
 const GmmBackend *gmm_backend_get(GmmBackendChoice choice, char **passed_over, GError **error);
 
+/* Something else that a back end's module exports. */
+gboolean gmm_backend_symbol(const GmmBackend *backend, const char *name, gpointer *symbol,
+                            GError **error);
+
 /* MPI workers wait for the first rank to join their job. After this call it does so at exit at the
  * latest, and dismisses them. Outside such a job the call does nothing. */
 void gmm_backend_remember_workers(void);

@@ -13,9 +13,9 @@
 enum { EXIT_ALL_RIGHT, EXIT_FAULT, EXIT_USAGE };
 
 static const GmmSuite *const suites[] = {
-    &gmm_latency_suite, &gmm_batch_suite, &gmm_out_of_core_suite,
-    &gmm_solve_suite,   &gmm_audio_suite, &gmm_memory_suite,
-    &gmm_ao_suite,      &gmm_chain_suite, &gmm_swap_suite,
+    &gmm_latency_suite, &gmm_batch_suite,  &gmm_out_of_core_suite, &gmm_solve_suite,
+    &gmm_audio_suite,   &gmm_memory_suite, &gmm_ao_suite,          &gmm_chain_suite,
+    &gmm_swap_suite,    &gmm_mpi_suite,
 };
 
 static gboolean is_chosen(const GmmOptions *options, const GmmSuite *suite) {
@@ -114,6 +114,15 @@ static void run_size(const GmmBench *bench, const GmmSuite *suite, GmmSize size)
     run_race(bench, suite, problem, *backend);
 }
 
+void gmm_suite_run_races(const GmmBench *bench, const GmmSuite *suite, const GmmSize *sizes,
+                         guint n_sizes) {
+  if (bench->matrix)
+    run_size(bench, suite, (GmmSize){bench->matrix->shape.axes[0], bench->matrix->shape.axes[1]});
+  else
+    for (guint i = 0; i < n_sizes; i++)
+      run_size(bench, suite, sizes[i]);
+}
+
 static void run_suite(const GmmBench *bench, const GmmSuite *suite) {
   const GmmSize *sizes = (const GmmSize *)bench->options->sizes->data;
   guint n_sizes = bench->options->sizes->len;
@@ -123,11 +132,8 @@ static void run_suite(const GmmBench *bench, const GmmSuite *suite) {
 
   if (suite->run)
     suite->run(bench, sizes, n_sizes);
-  else if (bench->matrix)
-    run_size(bench, suite, (GmmSize){bench->matrix->shape.axes[0], bench->matrix->shape.axes[1]});
   else
-    for (guint i = 0; i < n_sizes; i++)
-      run_size(bench, suite, sizes[i]);
+    gmm_suite_run_races(bench, suite, sizes, n_sizes);
 }
 
 static GmmReport *open_report(const GmmOptions *options, char **argv, const char *plugin,
@@ -168,7 +174,9 @@ static int run(const GmmOptions *options, char **argv, GError **error) {
   GmmBench bench = {.options = options, .matrix = matrix};
   g_autofree char *gpu = NULL;
   g_autoptr(GError) no_gpu = NULL;
-  if (options->cuda)
+  /* The workers have devices of their own. */
+  gboolean only_mpi = g_str_equal(options->suites[0], "mpi") && !options->suites[1];
+  if (options->cuda && !only_mpi)
     bench.cuda = gmm_load_cuda_baselines(&gpu, &no_gpu);
   if (no_gpu && !options->cpu) {
     gmm_set_error(error, GMM_ERROR_DEVICE, "%s; try --backend=cpu", no_gpu->message);

@@ -18,6 +18,7 @@ bench_sources = files(
   'suites/chain.c',
   'suites/latency.c',
   'suites/memory.c',
+  'suites/mpi.c',
   'suites/out-of-core.c',
   'suites/solve.c',
   'suites/swap.c',

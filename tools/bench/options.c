@@ -24,6 +24,7 @@ static const char description[] =
     "  chain        N inputs to about M/2 modes to M outputs, with two, one and no resident "
     "elements\n"
     "  swap         with and without a new matrix every second, resident and not\n"
+    "  mpi          under mpirun, a frame through a worker, against a bare round trip\n"
     "\n"
     "The CUDA baselines run on device 0; choose it with CUDA_VISIBLE_DEVICES.\n"
     "The exit status is 1 if a row failed or gave a wrong result, and 2 for a bad option.\n"
