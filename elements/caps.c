@@ -182,6 +182,15 @@ GstCaps *gmm_tensor_caps_fixate(const GstCaps *offered, const GmmShape *shape, G
   return NULL;
 }
 
+gboolean gmm_query_is_too_late(GstPad *sinkpad, GstQuery *query) {
+  if (!GST_QUERY_IS_SERIALIZED(query))
+    return FALSE;
+  GST_OBJECT_LOCK(sinkpad);
+  gboolean flushing = GST_PAD_IS_FLUSHING(sinkpad);
+  GST_OBJECT_UNLOCK(sinkpad);
+  return flushing;
+}
+
 gboolean gmm_answer_push_only(GstQuery *query) {
   if (GST_QUERY_TYPE(query) != GST_QUERY_SCHEDULING)
     return FALSE;

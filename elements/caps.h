@@ -58,6 +58,10 @@ gboolean gmm_tensor_set_dimensions(GstStructure *structure, const GmmShape *shap
 /* Fixed caps from the first of the `offered` tensor structures that takes `shape`. */
 GstCaps *gmm_tensor_caps_fixate(const GstCaps *offered, const GmmShape *shape, GError **error);
 
+/* Whether the query must be refused. Unlike buffers and events, those that travel with the data are
+ * let through to an element that is stopping, and GstBaseTransform negotiates on them. */
+gboolean gmm_query_is_too_late(GstPad *sinkpad, GstQuery *query);
+
 /* Answers a scheduling query, and gives FALSE for any other. GstBaseTransform would offer pull
  * mode, in which no caps arrive. */
 gboolean gmm_answer_push_only(GstQuery *query);

@@ -117,6 +117,7 @@ static gboolean start(GstBaseTransform *base) {
   gmm_reloader_prepare(self->reloader);
   GST_OBJECT_LOCK(self);
   g_auto(GmmMatrixSettings) settings = gmm_matrix_settings_copy(&self->settings);
+  self->unread_arrays = 0;
   GST_OBJECT_UNLOCK(self);
   self->failure = (GmmFailure){0};
   self->slicer = (GmmSlicer){.slices = settings.slices};
@@ -361,6 +362,8 @@ static void amend_input_caps(GmmMatrixElement *self, GstQuery *query) {
 
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
+  if (gmm_query_is_too_late(base->sinkpad, query))
+    return FALSE;
   if (gmm_answer_push_only(query))
     return TRUE;
   if (direction == GST_PAD_SINK && GST_QUERY_IS_SERIALIZED(query))
@@ -448,7 +451,12 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
 }
 
 static void dispatch_properties_changed(GObject *object, guint count, GParamSpec **specs) {
-  gmm_matrix_swap_commit(GMM_MATRIX_ELEMENT(object));
+  /* A controller's step must not commit half of what another thread is setting. */
+  gboolean only_numbers = TRUE;
+  for (guint i = 0; i < count; i++)
+    only_numbers &= (specs[i]->flags & GST_PARAM_CONTROLLABLE) != 0;
+  if (!only_numbers)
+    gmm_matrix_swap_commit(GMM_MATRIX_ELEMENT(object));
   G_OBJECT_CLASS(gmm_matrix_element_parent_class)
       ->dispatch_properties_changed(object, count, specs);
 }

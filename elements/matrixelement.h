@@ -30,6 +30,7 @@ typedef struct {
   /* Under the object lock. */
   GmmMatrixSettings settings;
   guint changed_arrays; /* by a g_object_set() that has not ended */
+  guint unread_arrays;  /* by ones that have, since the settings were last read */
   GmmTerms terms;
   GstClockTime buffer_duration;
 

@@ -11,6 +11,7 @@ void gmm_matrix_swap_commit(GmmMatrixElement *self) {
   GST_OBJECT_LOCK(self);
   if (self->changed_arrays)
     gmm_reloader_request(self->reloader, self->changed_arrays);
+  self->unread_arrays |= self->changed_arrays;
   self->changed_arrays = 0;
   GST_OBJECT_UNLOCK(self);
 }
@@ -49,14 +50,22 @@ static GmmMatrix *read_matrix(GmmMatrixElement *self, const GmmMatrixSettings *s
   return NULL;
 }
 
-/* The arrays as they are set now, read as they were when the element started. */
-static GmmMatrixSettings current_settings(GmmMatrixElement *self) {
+/* The arrays as they are set now, read as they were when the element started. FALSE if that would
+ * take a part of what one g_object_set() changes: all then comes round again, together. */
+static gboolean read_settings(GmmMatrixElement *self, guint changed, GmmMatrixSettings *settings) {
   GST_OBJECT_LOCK(self);
-  GmmMatrixSettings settings = gmm_matrix_settings_copy(&self->settings);
+  *settings = gmm_matrix_settings_copy(&self->settings);
+  gboolean whole = !self->changed_arrays && !(self->unread_arrays & ~changed);
+  if (whole)
+    self->unread_arrays = 0;
+  else if (self->changed_arrays)
+    self->changed_arrays |= changed;
+  else
+    gmm_reloader_request(self->reloader, changed | self->unread_arrays);
   GST_OBJECT_UNLOCK(self);
-  settings.reading = self->swap.reading;
-  settings.precision = self->placement.precision;
-  return settings;
+  settings->reading = self->swap.reading;
+  settings->precision = self->placement.precision;
+  return whole;
 }
 
 static const GmmEdition *latest(const GmmMatrixSwap *swap) {
@@ -111,9 +120,12 @@ static void reload(gpointer element, guint changed) {
   const guint planes = 1U << GMM_ARRAY_MATRIX | 1U << GMM_ARRAY_IMAGINARY;
   GmmMatrixElement *self = element;
   GmmMatrixSwap *swap = &self->swap;
+  g_auto(GmmMatrixSettings) settings = {0};
+  /* A device that has failed may never answer an upload. The next start reads the new values. */
+  if (self->failure.fatal || !read_settings(self, changed, &settings))
+    return;
   if (changed & swap->at_fault)
     changed |= swap->refused;
-  g_auto(GmmMatrixSettings) settings = current_settings(self);
   g_autoptr(GError) error = NULL;
   g_autoptr(GmmMatrix) matrix = changed & planes ? read_matrix(self, &settings, &error) : NULL;
   g_autoptr(GmmArray) bias = NULL;
