@@ -18,6 +18,7 @@ enum { PROP_STYLE = 1, PROP_LABEL, PROP_DIGITS, PROP_EVERY, PROP_MAX_ELEMENTS, P
 struct _GstMatrixPrint {
   GstElement parent;
   GstPad *srcpad;
+  _Atomic gboolean started;
 
   /* Under the object lock. */
   GmmPrintStyle style;
@@ -117,6 +118,7 @@ static gboolean start(GstMatrixPrint *self) {
   self->buffers = 0;
   GError *error = NULL;
   self->file = gmm_text_file_open(location, &error);
+  self->started = self->file != NULL;
   return self->file || fail(self, error);
 }
 
@@ -126,8 +128,10 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange tra
     return GST_STATE_CHANGE_FAILURE;
   GstStateChangeReturn result =
       GST_ELEMENT_CLASS(gmm_matrix_print_parent_class)->change_state(element, transition);
-  if (GST_STATE_TRANSITION_NEXT(transition) <= GST_STATE_READY)
+  if (GST_STATE_TRANSITION_NEXT(transition) <= GST_STATE_READY) {
+    self->started = FALSE;
     g_clear_pointer(&self->file, gmm_text_file_close);
+  }
   return result;
 }
 
@@ -162,6 +166,11 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
   else
     g_value_set_string(value, id == PROP_LABEL ? self->label : self->location);
   GST_OBJECT_UNLOCK(self);
+}
+
+static void notify(GObject *object, GParamSpec *spec) {
+  if (GMM_MATRIX_PRINT(object)->started)
+    gmm_warn_of_late_change(object, spec);
 }
 
 static void finalize(GObject *object) {
@@ -211,6 +220,7 @@ static void gmm_matrix_print_class_init(GstMatrixPrintClass *class) {
   GObjectClass *object = G_OBJECT_CLASS(class);
   object->set_property = set_property;
   object->get_property = get_property;
+  object->notify = notify;
   object->finalize = finalize;
   install_properties(object);
 

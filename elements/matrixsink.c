@@ -22,6 +22,7 @@ struct _GstMatrixSink {
   char *files[PROP_TIMES + 1]; /* by property */
   guint64 queue_bytes;
 
+  _Atomic gboolean started;
   GmmRecorder *recorder; /* from PAUSED on */
   GmmFormat format;
   gboolean has_format;
@@ -47,6 +48,7 @@ static gboolean open_recorder(GstMatrixSink *self) {
   GmmRecordingFiles files = {location, imaginary, times};
   self->has_format = FALSE;
   self->recorder = gmm_recorder_new(&files, queue_bytes, post_failure, self, &error);
+  self->started = self->recorder != NULL;
   return self->recorder || gmm_post_error(self, error);
 }
 
@@ -59,8 +61,10 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange tra
   GstStateChangeReturn result =
       GST_ELEMENT_CLASS(gmm_matrix_sink_parent_class)->change_state(element, transition);
   if (transition == GST_STATE_CHANGE_PAUSED_TO_READY ||
-      (starting && result == GST_STATE_CHANGE_FAILURE))
+      (starting && result == GST_STATE_CHANGE_FAILURE)) {
+    self->started = FALSE;
     g_clear_pointer(&self->recorder, gmm_recorder_free);
+  }
   return result;
 }
 
@@ -136,6 +140,11 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
   GST_OBJECT_UNLOCK(self);
 }
 
+static void notify(GObject *object, GParamSpec *spec) {
+  if (GMM_MATRIX_SINK(object)->started)
+    gmm_warn_of_late_change(object, spec);
+}
+
 static void finalize(GObject *object) {
   GstMatrixSink *self = GMM_MATRIX_SINK(object);
   for (gsize i = 0; i < G_N_ELEMENTS(self->files); i++)
@@ -181,6 +190,7 @@ static void gmm_matrix_sink_class_init(GstMatrixSinkClass *class) {
 
   object->set_property = set_property;
   object->get_property = get_property;
+  object->notify = notify;
   object->finalize = finalize;
   install_properties(object);
 

@@ -41,7 +41,8 @@ struct _GstMatrixSrc {
 
   /* Under the object lock. */
   GmmArraySource real, imaginary;
-  gboolean transpose, split, loop;
+  gboolean transpose, split, loop, is_live;
+  _Atomic gboolean started; /* may be read without the lock */
   Rate framerate;
   /* What is being played, for queries from any thread; `length` is 0 below PAUSED. */
   gsize length;
@@ -128,6 +129,26 @@ static gboolean stop(GstBaseSrc *src) {
   g_clear_pointer(&downstream, gmm_error_watch_free);
   g_clear_pointer(&self->playback, gmm_playback_free);
   return TRUE;
+}
+
+static void set_started(GstMatrixSrc *self, gboolean started) {
+  GST_OBJECT_LOCK(self);
+  self->started = started;
+  GST_BASE_SRC(self)->is_live = self->is_live;
+  GST_OBJECT_UNLOCK(self);
+}
+
+/* The base class asks whether it is live before it calls start(). */
+static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
+  gboolean starting = transition == GST_STATE_CHANGE_READY_TO_PAUSED;
+  if (starting)
+    set_started(GMM_MATRIX_SRC(element), TRUE);
+  GstStateChangeReturn result =
+      GST_ELEMENT_CLASS(gmm_matrix_src_parent_class)->change_state(element, transition);
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY ||
+      (starting && result == GST_STATE_CHANGE_FAILURE))
+    set_started(GMM_MATRIX_SRC(element), FALSE);
+  return result;
 }
 
 static gboolean is_general(GstMessage *message) {
@@ -350,10 +371,6 @@ static GmmArraySource *plane_of(GstMatrixSrc *self, guint id) {
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
   GstMatrixSrc *self = GMM_MATRIX_SRC(object);
-  if (id == PROP_IS_LIVE) {
-    gst_base_src_set_live(GST_BASE_SRC(self), g_value_get_boolean(value));
-    return;
-  }
   GST_OBJECT_LOCK(self);
   switch (id) {
   case PROP_LOCATION:
@@ -373,6 +390,11 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   case PROP_LOOP:
     self->loop = g_value_get_boolean(value);
     break;
+  case PROP_IS_LIVE:
+    self->is_live = g_value_get_boolean(value);
+    if (!self->started)
+      GST_BASE_SRC(self)->is_live = self->is_live;
+    break;
   default:
     self->framerate = (Rate){gst_value_get_fraction_numerator(value),
                              gst_value_get_fraction_denominator(value), TRUE};
@@ -382,10 +404,6 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec) {
   GstMatrixSrc *self = GMM_MATRIX_SRC(object);
-  if (id == PROP_IS_LIVE) {
-    g_value_set_boolean(value, gst_base_src_is_live(GST_BASE_SRC(self)));
-    return;
-  }
   GST_OBJECT_LOCK(self);
   switch (id) {
   case PROP_LOCATION:
@@ -405,10 +423,18 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
   case PROP_LOOP:
     g_value_set_boolean(value, self->loop);
     break;
+  case PROP_IS_LIVE:
+    g_value_set_boolean(value, self->is_live);
+    break;
   default:
     gst_value_set_fraction(value, self->framerate.n, self->framerate.d);
   }
   GST_OBJECT_UNLOCK(self);
+}
+
+static void notify(GObject *object, GParamSpec *spec) {
+  if (GMM_MATRIX_SRC(object)->started)
+    gmm_warn_of_late_change(object, spec);
 }
 
 static void finalize(GObject *object) {
@@ -475,6 +501,7 @@ static void gmm_matrix_src_class_init(GstMatrixSrcClass *class) {
 
   object->set_property = set_property;
   object->get_property = get_property;
+  object->notify = notify;
   object->finalize = finalize;
   install_properties(object);
 
@@ -483,6 +510,7 @@ static void gmm_matrix_src_class_init(GstMatrixSrcClass *class) {
                                         "buffer for each index of its first axis",
                                         "The gst-gpumatmul authors");
   gst_element_class_add_static_pad_template(element, &src_template);
+  element->change_state = change_state;
   element->post_message = post_message;
 
   src->start = start;

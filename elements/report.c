@@ -56,6 +56,12 @@ void gmm_post_info(gpointer element, const char *format, ...) {
   gst_element_post_message(element, gst_message_new_info(element, remark, debug));
 }
 
+void gmm_warn_of_late_change(gpointer element, const GParamSpec *spec) {
+  if (spec->flags & GST_PARAM_MUTABLE_READY)
+    gmm_post_warning(element, "the new %s takes effect when the element next starts from READY",
+                     spec->name);
+}
+
 GstDebugCategory *gmm_log(void) {
   static GstDebugCategory *category;
   static gsize made;

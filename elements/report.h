@@ -9,6 +9,10 @@ gboolean gmm_post_error(gpointer element, GError *error);
 void gmm_post_warning(gpointer element, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void gmm_post_info(gpointer element, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* For the `notify` of an element that has started: GStreamer does not enforce the states in which a
+ * property may change. */
+void gmm_warn_of_late_change(gpointer element, const GParamSpec *spec);
+
 /* The debug category "gpumatmul". */
 GstDebugCategory *gmm_log(void);
 
