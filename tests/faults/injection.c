@@ -1,0 +1,273 @@
+/* One script is played again and again, and each time another call to the back end fails. */
+#include "tests/faults/suite.h"
+
+#include <string.h>
+
+#define PATIENCE (60 * G_TIME_SPAN_SECOND)
+#define NEVER G_MAXUINT64
+
+typedef struct {
+  const char *name, *properties;
+  gsize outputs, inputs;
+  guint buffers; /* in each act of the script */
+  guint slices;
+  gsize frames, later_frames; /* in a buffer, before and after the caps change */
+  gboolean solve;
+} Setting;
+
+/* From 4096 inputs on, a device reads pinned frames in place, and 130 frames are three jobs. */
+static const Setting settings[] = {
+    {"plain", "", 5, 8, 2, 1, 1, 2, FALSE},
+    {"parts", "devices=0,0,0", 5, 8, 2, 1, 1, 2, FALSE},
+    {"parts-by-inputs", "devices=0,0 partition=inputs", 5, 8, 2, 1, 1, 2, FALSE},
+    {"batch", "batch=2", 5, 8, 9, 1, 1, 2, FALSE},
+    {"batch-of-parts", "batch=2 devices=0,0", 3, 4096, 9, 1, 1, 2, FALSE},
+    {"long-buffers", "", 3, 4096, 1, 1, 130, 1, FALSE},
+    {"slices", "slices=2", 5, 8, 2, 2, 1, 1, FALSE},
+    {"resident", "resident=true devices=0,0", 5, 8, 2, 1, 1, 1, FALSE},
+    {"half", "precision=half", 5, 8, 2, 1, 1, 2, FALSE},
+    {"solve", "", 6, 6, 2, 1, 1, 2, TRUE},
+};
+
+typedef struct {
+  const Setting *setting;
+  const GmmAnswers *answers;
+  GmmRig *rig;
+  GstBufferPool *pool;
+  gsize frames; /* in a buffer */
+  guint64 sent;
+  guint64 swapped_at;
+  guint refusals; /* pushes that failed */
+  guint warnings;
+  gboolean swap_was_late; /* it was asked for after the element had failed */
+} Play;
+
+static void drop_pool(Play *play) {
+  if (play->pool)
+    gst_buffer_pool_set_active(play->pool, FALSE);
+  gst_clear_object(&play->pool);
+}
+
+static void set_caps(Play *play, gsize frames) {
+  g_autofree char *dimensions =
+      g_strdup_printf("%zu:%zu", play->setting->inputs / play->setting->slices, frames);
+  gmm_rig_set_tensors(play->rig, "float32", dimensions);
+  play->frames = frames;
+  drop_pool(play);
+  play->pool = gmm_rig_offered_pool(play->rig);
+}
+
+/* It goes on after a refusal, as a careless source would. */
+static void send_buffers(Play *play, guint count) {
+  gsize bytes = play->setting->inputs / play->setting->slices * sizeof(float);
+  for (guint i = 0; i < count; i++, play->sent += play->frames) {
+    for (guint slice = 0; slice < play->setting->slices; slice++) {
+      GstBuffer *buffer = NULL;
+      if (!play->pool || gst_buffer_pool_acquire_buffer(play->pool, &buffer, NULL) != GST_FLOW_OK)
+        buffer = gst_buffer_new_allocate(NULL, play->frames * bytes, NULL);
+      for (gsize frame = 0; frame < play->frames; frame++)
+        gst_buffer_fill(buffer, frame * bytes,
+                        (const char *)gmm_answers_frame(play->answers, play->sent + frame) +
+                            slice * bytes,
+                        bytes);
+      GST_BUFFER_OFFSET(buffer) = play->sent;
+      play->refusals += gmm_rig_try_push(play->rig, buffer) != GST_FLOW_OK;
+    }
+  }
+}
+
+static void follow_swap(Play *play) {
+  g_autoptr(GPtrArray) messages =
+      gmm_rig_take_messages(play->rig, GST_MESSAGE_ELEMENT | GST_MESSAGE_WARNING);
+  for (guint i = 0; i < messages->len; i++) {
+    const GstStructure *fields = gst_message_get_structure(messages->pdata[i]);
+    g_autoptr(GError) warning = NULL;
+    if (gst_structure_get(fields, "gerror", G_TYPE_ERROR, &warning, NULL)) {
+      gmm_check(
+          g_pattern_match_simple("*" GMM_SABOTAGED "; the old matrix stays", warning->message),
+          "the warning is \"%s\"", warning->message);
+      play->warnings++;
+    } else {
+      gst_structure_get_uint64(fields, "offset", &play->swapped_at);
+    }
+  }
+}
+
+/* Few frames are sent while it waits, or every one of their calls would need a play of its own. */
+static void swap(Play *play) {
+  gmm_test_set_matrix(play->rig->element, play->answers, 1);
+  play->swap_was_late = play->refusals > 0;
+  if (play->swap_was_late)
+    g_usleep(1000); /* a chance to begin the upload that it must not */
+  gint64 deadline = g_get_monotonic_time() + PATIENCE;
+  for (gulong nap = 200; play->swapped_at == NEVER && !play->warnings && !play->refusals;
+       nap *= 2) {
+    if (!gmm_expect(g_get_monotonic_time() < deadline, "the swap came to nothing"))
+      return;
+    send_buffers(play, 1);
+    g_usleep(nap);
+    follow_swap(play);
+  }
+}
+
+static void play_script(Play *play) {
+  const Setting *setting = play->setting;
+  gmm_test_set_matrix(play->rig->element, play->answers, 0);
+  if (!gmm_rig_try_start(play->rig)) {
+    play->refusals++;
+    return;
+  }
+  set_caps(play, setting->frames);
+  send_buffers(play, setting->buffers);
+  swap(play);
+  send_buffers(play, setting->buffers);
+  set_caps(play, setting->later_frames);
+  send_buffers(play, setting->buffers);
+  gst_harness_push_event(play->rig->harness, gst_event_new_eos());
+}
+
+/* Stops the element. Gives the number of results, which must be right, and in an unbroken row. */
+static guint64 check_results(Play *play) {
+  gst_element_set_state(play->rig->element, GST_STATE_READY);
+  follow_swap(play);
+  gsize bytes = play->answers->outputs * sizeof(float);
+  guint64 frame = 0;
+  for (GstBuffer *buffer; play->rig->harness && (buffer = gst_harness_try_pull(play->rig->harness));
+       gst_buffer_unref(buffer)) {
+    gmm_check(GST_BUFFER_OFFSET(buffer) == frame, "results are missing before a later one");
+    gboolean right = TRUE;
+    for (gsize at = 0; at < gst_buffer_get_size(buffer); at += bytes, frame++) {
+      const float *due = gmm_answers_result(play->answers, frame >= play->swapped_at, frame);
+      float values[8];
+      right &= gst_buffer_extract(buffer, at, values, bytes) == bytes;
+      for (gsize i = 0; right && i < play->answers->outputs; i++)
+        right = values[i] == due[i];
+    }
+    gmm_check(right, "a result before frame %" G_GUINT64_FORMAT " is wrong", frame);
+  }
+  drop_pool(play);
+  gmm_rig_stop(play->rig);
+  return frame;
+}
+
+static void check_remains(const GmmTally *tally, GmmEffect effect) {
+  GmmRemains remains = gmm_saboteur_clear_away();
+  if (effect != GMM_STOP_ANSWERING || tally->failures == 0) {
+    gmm_check(remains.parts == 0 && remains.allocations == 0,
+              "%u parts and %u allocations are left", remains.parts, remains.allocations);
+    return;
+  }
+  gmm_check(remains.parts == tally->calls[GMM_CALL_OPEN] && remains.allocations == 1,
+            "%u parts and %u allocations were abandoned", remains.parts, remains.allocations);
+  /* A little of it may have passed before the back end was asked. */
+  gmm_check(tally->patience > 5 * G_TIME_SPAN_SECOND && tally->patience < 11 * G_TIME_SPAN_SECOND,
+            "the device was given %" G_GINT64_FORMAT " µs", tally->patience);
+}
+
+/* Whether the script reached the sabotage. */
+static gboolean play_once(GmmRig *rig, const Setting *setting, const GmmAnswers *answers,
+                          GmmSabotage sabotage) {
+  Play play = {setting, answers, rig, .swapped_at = NEVER};
+  gmm_saboteur_set(sabotage);
+  play_script(&play);
+  guint64 results = check_results(&play);
+  GmmTally tally = gmm_saboteur_tally();
+  gmm_check(play.warnings == tally.swap_failures, "%u failed swaps gave %u warnings",
+            tally.swap_failures, play.warnings);
+  gmm_check(!play.swap_was_late || tally.silent_loads + tally.swap_failures == 0,
+            "a matrix was sent to a device that had failed");
+  /* A pool that gets no pinned memory takes ordinary memory, and a failed swap changes nothing. */
+  if (tally.failures > tally.swap_failures + tally.quiet_failures) {
+    gmm_rig_expect_error(rig, GMM_SABOTAGED);
+    gmm_check(results < play.sent || results == 0, "the failure cost no result");
+  } else {
+    gmm_check(results == play.sent && play.refusals == 0, "frames were lost");
+    gmm_check((play.swapped_at == NEVER) == (tally.swap_failures > 0), "the swap went wrong");
+  }
+  g_autoptr(GPtrArray) errors = gmm_rig_take_messages(rig, GST_MESSAGE_ERROR);
+  gmm_check(errors->len == 0, "there is an error without a cause");
+  check_remains(&tally, sabotage.effect);
+  return tally.failures > 0;
+}
+
+/* A GPU takes a hundred times as long to start, so there the calls are sampled. */
+static guint next_call(const GmmTestBackend *backend, guint nth) {
+  return backend->is_gpu && nth >= 3 ? 2 * nth : nth + 1;
+}
+
+static guint sweep(const GmmTestBackend *backend, const Setting *setting, GmmCall call,
+                   GmmEffect effect) {
+  g_autoptr(GmmAnswers) answers =
+      gmm_answers_new(setting->outputs, setting->inputs, setting->solve, NULL);
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("%s backend=%s %s", setting->solve ? "gputrisolve" : "gpumatmul", backend->name,
+                  setting->properties);
+  guint count = 0;
+  for (guint nth = 1; !g_test_failed(); nth = next_call(backend, nth), count++) {
+    gmm_test_context("%s, and %s number %u failing", setting->name, gmm_call_names[call], nth);
+    if (!play_once(rig, setting, answers, (GmmSabotage){call, nth, effect}))
+      break;
+    gmm_test_context("%s, restarted after %s number %u", setting->name, gmm_call_names[call], nth);
+    play_once(rig, setting, answers, (GmmSabotage){0});
+  }
+  return count;
+}
+
+static void sweep_all(const GmmTestBackend *backend, gboolean is_device, GmmEffect effect) {
+  gmm_saboteur_make_cpu_a_device(is_device);
+  guint plays = 0;
+  for (gsize i = 0; i < G_N_ELEMENTS(settings); i++) {
+    for (GmmCall call = 0; call < GMM_N_CALLS && !g_test_failed(); call++) {
+      gboolean exists = is_device || (call != GMM_CALL_ALLOCATE && call != GMM_CALL_WAIT);
+      if (!exists || (effect == GMM_STOP_ANSWERING && call != GMM_CALL_WAIT))
+        continue;
+      guint count = sweep(backend, &settings[i], call, effect);
+      gmm_check(count > 0, "that call is never made");
+      plays += count;
+    }
+  }
+  g_test_message("%u calls were sabotaged", plays);
+  gmm_saboteur_make_cpu_a_device(FALSE);
+}
+
+static void test_each_call_failing_once(const GmmTestBackend *backend) {
+  sweep_all(backend, TRUE, GMM_FAIL_ONCE);
+  if (!backend->is_gpu)
+    sweep_all(backend, FALSE, GMM_FAIL_ONCE);
+}
+
+static void test_each_call_failing_for_good(const GmmTestBackend *backend) {
+  sweep_all(backend, TRUE, GMM_FAIL_FOR_GOOD);
+}
+
+static void test_each_wait_going_unanswered(const GmmTestBackend *backend) {
+  sweep_all(backend, TRUE, GMM_STOP_ANSWERING);
+}
+
+/* The slot that a failed upload has spoilt is used by the next. */
+static void test_swap_after_a_failed_one(const GmmTestBackend *backend) {
+  g_autoptr(GmmAnswers) answers = gmm_answers_new(5, 8, FALSE, NULL);
+  for (guint part = 1; part <= 3; part++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=%s devices=0,0,0", backend->name);
+    Play play = {&settings[1], answers, rig, .swapped_at = NEVER};
+    gmm_test_set_matrix(rig->element, answers, 0);
+    if (!gmm_rig_start(rig))
+      return;
+    set_caps(&play, 1);
+    gmm_saboteur_set((GmmSabotage){GMM_CALL_LOAD, part, GMM_FAIL_ONCE});
+    gmm_test_set_matrix(rig->element, answers, 2);
+    gmm_rig_await_message(rig, GST_MESSAGE_WARNING);
+    gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, GMM_SABOTAGED "|the old matrix stays");
+    swap(&play);
+    send_buffers(&play, 2);
+    gmm_check(check_results(&play) == play.sent && play.swapped_at < play.sent,
+              "the second swap did not happen");
+  }
+}
+
+void gmm_add_injection_cases(void) {
+  gmm_test_add_backends("injection", "each-call-failing-once", test_each_call_failing_once);
+  gmm_test_add_backends("injection", "each-call-failing-for-good", test_each_call_failing_for_good);
+  gmm_test_add_backends("injection", "each-wait-going-unanswered", test_each_wait_going_unanswered);
+  gmm_test_add_backends("injection", "swap-after-a-failed-one", test_swap_after_a_failed_one);
+}

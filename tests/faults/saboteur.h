@@ -1,0 +1,57 @@
+/* Stands between the elements and every real back end, by taking the place of gmm_backend_get().
+ * It fails calls on request, keeps count of what is open, and fails the case for any call that
+ * breaks the rules of backend.h. */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+  GMM_CALL_OPEN,
+  GMM_CALL_ALLOCATE, /* pinned memory */
+  GMM_CALL_LOAD,
+  GMM_CALL_PREPARE,
+  GMM_CALL_START,
+  GMM_CALL_WAIT,
+  GMM_N_CALLS,
+} GmmCall;
+
+extern const char *const gmm_call_names[GMM_N_CALLS];
+
+typedef enum {
+  GMM_FAIL_ONCE,
+  GMM_FAIL_FOR_GOOD, /* and every call of any kind after it */
+  GMM_STOP_ANSWERING /* for a wait, which then gives up as if its deadline had passed */
+} GmmEffect;
+
+typedef struct {
+  GmmCall call;
+  guint nth; /* from 1; 0 for no sabotage */
+  GmmEffect effect;
+} GmmSabotage;
+
+/* What every message of a sabotaged call holds. */
+#define GMM_SABOTAGED "sabotaged"
+
+/* Since the sabotage was set. */
+typedef struct {
+  guint calls[GMM_N_CALLS];
+  guint failures;
+  guint swap_failures;  /* of those, the loads of a part that has a matrix already */
+  guint quiet_failures; /* and the ones whose caller did not ask for a reason */
+  guint silent_loads;   /* of a part that has stopped answering */
+  gint64 patience;      /* µs that the first unanswered wait was given */
+} GmmTally;
+
+void gmm_saboteur_set(GmmSabotage sabotage);
+GmmTally gmm_saboteur_tally(void);
+
+/* Makes the CPU look like a device: it offers pinned memory, and a job is done only when it is
+ * waited for, which is as late as a device may read its input. While no element is started. */
+void gmm_saboteur_make_cpu_a_device(gboolean is_device);
+
+/* Closes and frees what is left, and says how much that was. */
+typedef struct {
+  guint parts, allocations;
+} GmmRemains;
+
+GmmRemains gmm_saboteur_clear_away(void);

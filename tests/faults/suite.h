@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tests/faults/saboteur.h"
+#include "tests/support/rig.h"
+#include "tools/soak/answers.h"
+
+void gmm_add_injection_cases(void);
+void gmm_add_host_memory_cases(void);
+
+/* A sample of `rows` × `columns` floats, which are copied. */
+GstSample *gmm_test_sample(const float *values, gsize rows, gsize columns);
+void gmm_test_set_matrix(GstElement *element, const GmmAnswers *answers, guint64 generation);
