@@ -3,6 +3,7 @@
 import gzip
 import inspect
 import io
+import re
 
 import numpy as np
 import pytest
@@ -162,7 +163,7 @@ def test_hcompress_tile_that_contradicts_the_header_is_refused(put, dtype, place
 
 def test_header_that_contradicts_hcompress_tiles_is_refused(put):
     content = compressed(np.arange(32 * 300, dtype="int16").reshape(32, 300), "HCOMPRESS_1")
-    smaller = content.replace(b"300 /", b"  8 /")
+    smaller = re.sub(rb"((?:ZNAXIS1|ZTILE1) *= *)300", rb"\1  8", content)
     assert "tile 1 is damaged" in refusal(put(smaller))
 
 
