@@ -59,4 +59,4 @@ meson.add_install_script(
   get_option('prefix') / get_option('bindir'),
 )
 
-summary({'CUDA back end': cuda_found}, bool_yn: true)
+summary({'CUDA back end': cuda_found, 'MPI back end': mpi_found}, bool_yn: true)

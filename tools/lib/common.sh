@@ -22,6 +22,7 @@ test_packages=(
 )
 # Too large to install unasked; the tests that use them skip, except in CI.
 optional_test_packages=(octave gstreamer1.0-plugins-bad locales-all python3-matplotlib)
+mpi_packages=(libopenmpi-dev openmpi-bin)
 pack_packages=(patchelf)
 debian_packages=(build-essential debhelper git)
 # For `tools/test --conda`: the newest GStreamer that is supported, and libraries that go with it.
@@ -96,6 +97,15 @@ use_recent_meson() {
   [[ $(meson --version) != 0.* ]] || use_python_tools meson==1.4.2
 }
 
+# configure MESON-OPTION... sets up $build.
+configure() {
+  # Meson 1.0 refuses an option that is newer than the build folder, until it has read the list again.
+  if [[ ${1:-} == --reconfigure && $root/meson_options.txt -nt $build/build.ninja ]]; then
+    meson setup --reconfigure "$build" "$root" &>/dev/null || true
+  fi
+  quietly meson setup "$@" "$build" "$root"
+}
+
 # Puts conda-forge's GStreamer before the system's, for builds and for gst-launch. Its other
 # programs stay off the PATH, so the compiler and Python are still the system's.
 use_conda_gstreamer() {
@@ -116,4 +126,16 @@ use_conda_gstreamer() {
 
 has_nvcc() {
   command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]]
+}
+
+# copy_sources FOLDER copies every file that git would not ignore, committed or not. The checkout
+# need not be a repository.
+copy_sources() {
+  local empty
+  empty=$(mktemp -d)
+  git init --quiet --bare "$empty"
+  mkdir -p "$1"
+  git -C "$root" --git-dir="$empty" --work-tree=. ls-files -z --others --exclude-standard |
+    tar -C "$root" --null --files-from=- -c | tar -C "$1" -x
+  rm -rf "$empty"
 }
