@@ -107,9 +107,14 @@ static void announce(GmmMatrixElement *self, const GmmMatrixSettings *settings,
                      "%s is larger than memory-limit or the free device memory, so %s of it stream "
                      "through the device for each product; a larger batch shares that cost",
                      self->matrix->name, amount);
-  else if (settings->memory_limit > 0 && !backend->new_pinned)
+  else if (settings->memory_limit > 0 && !backend->new_pinned && !backend->remote)
     gmm_post_info(
         self, "memory-limit has no effect on the CPU, which streams the matrix from where it lies");
+}
+
+static void raise_alarm(gpointer element, const GError *error) {
+  GmmMatrixElement *self = element;
+  gmm_failure_report_later(&self->failure, self, g_error_copy(error));
 }
 
 static gboolean start(GstBaseTransform *base) {
@@ -130,6 +135,7 @@ static gboolean start(GstBaseTransform *base) {
   }
   announce(self, &settings, passed_over);
   gmm_stats_start(&self->stats);
+  gmm_engine_watch(self->engine, &(GmmAlarm){raise_alarm, self});
   return TRUE;
 }
 
@@ -201,7 +207,8 @@ static gboolean open_flow(GmmMatrixElement *self, GstCaps *input, GstCaps *outpu
   GmmFlowSettings flow = {.element = &self->parent,
                           .engine = self->engine,
                           .batch = self->placement.batch,
-                          .on_gpu = self->placement.backend->locate != NULL,
+                          .on_gpu =
+                              self->placement.backend->locate || self->placement.backend->remote,
                           .stats = &self->stats,
                           .failure = &self->failure};
   const GmmStream *stream = &flow.stream;

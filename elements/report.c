@@ -72,11 +72,42 @@ GstDebugCategory *gmm_log(void) {
   return category;
 }
 
-void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error) {
+static gboolean is_news(GmmFailure *failure, const GError *error) {
   if (gmm_error_is_fatal(error))
     failure->fatal = TRUE;
-  if (atomic_exchange(&failure->reported, TRUE))
-    g_error_free(error);
-  else
+  return !atomic_exchange(&failure->reported, TRUE);
+}
+
+void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error) {
+  if (is_news(failure, error))
     gmm_post_error(element, error);
+  else
+    g_error_free(error);
+}
+
+typedef struct {
+  gpointer element;
+  GError *error;
+} Letter;
+
+static gpointer post_letter(gpointer data) {
+  Letter *letter = data;
+  gmm_post_error(letter->element, letter->error);
+  gst_object_unref(letter->element);
+  g_free(letter);
+  return NULL;
+}
+
+void gmm_failure_report_later(GmmFailure *failure, gpointer element, GError *error) {
+  if (!is_news(failure, error)) {
+    g_error_free(error);
+    return;
+  }
+  Letter *letter = g_new(Letter, 1);
+  *letter = (Letter){gst_object_ref(element), error};
+  GThread *thread = g_thread_try_new("gpumatmul-alarm", post_letter, letter, NULL);
+  if (thread)
+    g_thread_unref(thread);
+  else
+    post_letter(letter);
 }

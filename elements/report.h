@@ -25,6 +25,9 @@ typedef struct {
 /* Takes the error, and posts it unless one has been posted since the last success. */
 void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error);
 
+/* The same from a thread that must not wait for a bus handler, which may stop the element. */
+void gmm_failure_report_later(GmmFailure *failure, gpointer element, GError *error);
+
 static inline void gmm_failure_forget(GmmFailure *failure) {
   if (G_UNLIKELY(failure->reported) && !failure->fatal)
     failure->reported = FALSE;
