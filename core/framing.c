@@ -32,6 +32,8 @@ gboolean gmm_framing_find(GmmFraming *framing, const GmmShape *buffer, gboolean 
   /* Any buffer is some number of frames of one value, but that is hardly what was meant. */
   if (find(framing, buffer, one_frame || gmm_shape_count(&matrix->output) == 1, &matrix->output))
     cure = matrix->transposed ? "; set transpose=false" : "; set transpose=true";
+  else if (!one_frame && gmm_shape_is_row_of(buffer, &matrix->input))
+    cure = "; " GMM_ROWS_CURE;
   g_autofree char *values = describe(buffer, "value");
   g_autofree char *inputs = describe(&matrix->input, "input");
   g_autofree char *outputs = describe(&matrix->output, "output");

@@ -55,7 +55,9 @@ gboolean gmm_operand_check_shape(const GmmOperand *operand, const GmmShape *fram
   g_autofree char *ours = gmm_shape_describe(&operand->array->shape);
   g_autofree char *theirs = gmm_shape_describe(frame);
   gboolean as_many = gmm_shape_count(&operand->array->shape) == gmm_shape_count(frame);
+  const char *cure = as_many ? "save it with the frames' axes" : "it needs one for each";
+  if (gmm_shape_is_row_of(frame, &operand->array->shape))
+    cure = "it needs one for each; " GMM_ROWS_CURE;
   return gmm_fail(error, GMM_ERROR_FRAME, "frames have %s values but %s has %s; %s", theirs,
-                  operand->name, ours,
-                  as_many ? "save it with the frames' axes" : "it needs one for each");
+                  operand->name, ours, cure);
 }

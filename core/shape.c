@@ -50,6 +50,14 @@ gboolean gmm_shape_fits(const GmmShape *a, const GmmShape *b) {
   return gmm_shape_alike(a, b);
 }
 
+gboolean gmm_shape_is_row_of(const GmmShape *row, const GmmShape *whole) {
+  GmmShape axes = gmm_shape_squeeze(whole);
+  if (axes.rank < 2)
+    return FALSE;
+  GmmShape inner = gmm_shape_slice(&axes, 1, axes.rank);
+  return gmm_shape_alike(row, &inner);
+}
+
 char *gmm_shape_describe(const GmmShape *shape) {
   GString *text = g_string_new(shape->rank == 0 ? "1" : "");
   for (guint i = 0; i < shape->rank; i++)

@@ -30,5 +30,11 @@ gboolean gmm_shape_alike(const GmmShape *a, const GmmShape *b);
 /* As many values; and alike, if both have several axes longer than 1. */
 gboolean gmm_shape_fits(const GmmShape *a, const GmmShape *b);
 
+/* Whether `row` is one index of the first axis of `whole`, as when an image is played row by row.
+ */
+gboolean gmm_shape_is_row_of(const GmmShape *row, const GmmShape *whole);
+
+#define GMM_ROWS_CURE "if they are the rows of one image, set split=false on matrixsrc"
+
 /* "54×120×120", for messages. */
 char *gmm_shape_describe(const GmmShape *shape);
