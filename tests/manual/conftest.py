@@ -8,12 +8,13 @@ import shutil
 import numpy as np
 import pytest
 import standins
+from pages import ROOT
 
 CAMERA = f"videotestsrc num-buffers={standins.FRAMES} pattern=snow"
 IMAGES = f"video/x-raw,format=GRAY16_LE,width={standins.SIDE},height={standins.SIDE}"
 MIRROR = "matrixsink location=mirror.npy"
 
-STAND_IN_ELEMENTS = {
+STAND_INS = {
     r"^… !": "gst-launch-1.0 matrixsrc location=vectors.npy !",
     r"! …": f"! {MIRROR}",
     r"\bCAMERA\b": f"{CAMERA} ! {IMAGES}",
@@ -22,7 +23,23 @@ STAND_IN_ELEMENTS = {
     r"\baravissrc\b[^!]*": f"{CAMERA} ",
     r"\bauto(video|audio)sink( sync=\w+)?": "fakesink",
     r"\basync-handling=true": "async=false",
+    # Every rank runs on this host, which may be slow.
+    r"\s(--?host|-H|--?hostfile|--?machinefile)[ =]\S+": "",
+    r"\bgpumatmul-worker\b": "gpumatmul-worker --patience=60000",
 }
+
+ON_THIS_HOST = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_plm_rsh_agent": "false",
+}
+
+# What a line, or a pipeline file that it names, must not hold once the stand-ins are in.
+OFF_THIS_HOST = re.compile(r"\baravissrc\b|\bhost=(?!127\.0\.0\.1\b|localhost\b)|\w://")
 
 # Stock elements that the bad plugins bring, or that tools/pack leaves behind.
 OPTIONAL_ELEMENTS = {"audiomixmatrix", "gdppay", "multifilesink", "pngenc", "videoconvert"}
@@ -47,9 +64,24 @@ def programs(build_dir, asan_runtime, tmp_path_factory):
 
 
 def with_stand_ins(line):
-    for pattern, replacement in STAND_IN_ELEMENTS.items():
+    for pattern, replacement in STAND_INS.items():
         line = re.sub(pattern, replacement, line)
     return line
+
+
+def reason_to_skip(run, build_dir, folder, line):
+    files = [folder / name for name in re.findall(r"[\w/.-]+\.pipeline", line)]
+    texts = [re.sub(r"#.*", "", file.read_text()) for file in files if file.exists()]
+    if found := OFF_THIS_HOST.search("\n".join([line, *texts])):
+        return f"'{found[0]}' would reach out of this host"
+    if "mpirun" in line and not (
+        shutil.which("mpirun") and (build_dir / "tools/gpumatmul-worker").exists()
+    ):
+        return "this build has no MPI back end, or mpirun is not installed"
+    for element in OPTIONAL_ELEMENTS.intersection(line.split()):
+        if run("gst-inspect-1.0", "--exists", element, check=False).returncode:
+            return f"{element} is not installed"
+    return None
 
 
 def assert_shown(output, shown):
@@ -72,15 +104,15 @@ def assert_recorded(folder, line):
 def follow(run, programs, build_dir, tmp_path):
     """follow(BLOCK) runs its launch lines in tmp_path, which looks like a checkout."""
     (tmp_path / "build").symlink_to(build_dir)
-    env = {"PATH": f"{programs}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8"}
+    shutil.copytree(ROOT / "pipelines", tmp_path / "pipelines")
+    env = {"PATH": f"{programs}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8", **ON_THIS_HOST}
 
     def run_block(block):
         for command in block.launches():
             line = with_stand_ins(command.text)
-            for element in OPTIONAL_ELEMENTS.intersection(line.split()):
-                if run("gst-inspect-1.0", "--exists", element, check=False).returncode:
-                    pytest.skip(f"{element} is not installed")
             standins.provide(tmp_path, line)
+            if reason := reason_to_skip(run, build_dir, tmp_path, line):
+                pytest.skip(reason)
             script = f"exec 2>&1\n{line}"
             result = run("bash", "-o", "pipefail", "-c", script, check=False, env=env, cwd=tmp_path)
             report = f"{block}: {line}\n{result.stdout}"
@@ -89,7 +121,7 @@ def follow(run, programs, build_dir, tmp_path):
             if command.output:
                 assert_shown(result.stdout, command.output)
             else:
-                warnings = re.findall(r"^WARNING.*", result.stdout, re.M)
+                warnings = re.findall(r"^(?:WARNING|gpumatmul-run: .*warning).*", result.stdout, re.M)
                 assert all(map(HOST_WARNINGS.search, warnings)), report
             assert_recorded(tmp_path, line)
 
