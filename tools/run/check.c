@@ -1,6 +1,7 @@
 #include "tools/run/check.h"
 
 #include "tools/run/error.h"
+#include "tools/run/files.h"
 #include "tools/run/properties.h"
 #include "tools/run/session.h"
 #include "tools/run/signals.h"
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 10
+#define LIVE_BUFFER_MS 500
 #define POLL_MS 5
 
 typedef struct {
@@ -20,10 +22,16 @@ typedef struct {
   gint64 deadline;
 } Check;
 
+/* Marks on a sink's pad. */
+#define TRIED (g_quark_from_static_string("gpumatmul-run-tried"))
 #define REACHED (g_quark_from_static_string("gpumatmul-run-reached"))
 
 static gboolean was_reached(GstElement *sink, GstPad *pad, gpointer unused) {
-  return g_object_get_qdata(G_OBJECT(pad), REACHED) || gst_pad_has_current_caps(pad);
+  return g_object_get_qdata(G_OBJECT(pad), REACHED) != NULL;
+}
+
+static gboolean has_negotiated(GstElement *sink, GstPad *pad, gpointer unused) {
+  return was_reached(sink, pad, NULL) || gst_pad_has_current_caps(pad);
 }
 
 static GstStateChangeReturn set_state_unless_locked(GstElement *element, GstState state) {
@@ -39,7 +47,8 @@ static void never_start(GstElement *sink) {
   GST_ELEMENT_GET_CLASS(sink)->set_state = set_state_unless_locked;
 }
 
-/* A sink that is never started still answers questions about caps. It is told nothing else. */
+/* A sink that is never started still answers questions about caps. It is told nothing else.
+ * One that is started gets one buffer, and has dealt with it when the next thing comes. */
 static GstPadProbeReturn guard_sink(GstPad *pad, GstPadProbeInfo *info, gpointer is_started) {
   if (info->type & GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM) {
     GstQueryType type = GST_QUERY_TYPE(info->data);
@@ -47,6 +56,10 @@ static GstPadProbeReturn guard_sink(GstPad *pad, GstPadProbeInfo *info, gpointer
                                                                    : GST_PAD_PROBE_DROP;
   }
   GstEvent *event = info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM ? info->data : NULL;
+  if (!event && is_started && !g_object_get_qdata(G_OBJECT(pad), TRIED)) {
+    g_object_set_qdata(G_OBJECT(pad), TRIED, pad);
+    return GST_PAD_PROBE_OK;
+  }
   if (!event || GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
     g_object_set_qdata(G_OBJECT(pad), REACHED, pad);
   } else if (GST_EVENT_IS_STICKY(event)) {
@@ -104,12 +117,8 @@ static gboolean check_outputs(Check *check, GstElement *element, GError **error)
       g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
   for (guint i = 0; i < count; i++) {
     const char *name = specs[i]->name;
-    if (!gmm_property_is_path(factory, specs[i]) ||
-        !(gmm_factory_is_ours(factory) || g_str_equal(name, "location")))
-      continue;
-    g_autofree char *path = NULL;
-    g_object_get(element, name, &path, NULL);
-    if (!path || !*path || gmm_is_uri(path))
+    g_autofree char *path = gmm_element_path(element, specs[i]);
+    if (!path || !(gmm_factory_is_ours(factory) || g_str_equal(name, "location")))
       continue;
     if (!check_writable(path, gmm_property_is_pattern(factory, specs[i]), error) ||
         (gmm_element_is(element, "matrixsink") &&
@@ -158,14 +167,22 @@ static gboolean silence_all(Check *check, GError **error) {
                       graph->description->path);
 }
 
+static GstElement *first_sink_without(const Check *check, GstElementForeachPadFunc quality) {
+  for (guint i = 0; i < check->sinks->len; i++)
+    if (!gst_element_foreach_sink_pad(check->sinks->pdata[i], quality, NULL))
+      return check->sinks->pdata[i];
+  return NULL;
+}
+
+/* Caps are required. A first buffer shows more faults, but a camera may have none to give. */
 static gboolean poll_sinks(gpointer data) {
   Check *check = data;
   GmmSession *session = &check->session;
-  GstElement *waiting = NULL;
-  for (guint i = 0; i < check->sinks->len && !waiting; i++)
-    if (!gst_element_foreach_sink_pad(check->sinks->pdata[i], was_reached, NULL))
-      waiting = check->sinks->pdata[i];
-  if (session->over || (waiting && g_get_monotonic_time() < check->deadline))
+  GstElement *waiting = first_sink_without(check, has_negotiated);
+  gint64 now = g_get_monotonic_time();
+  if (!waiting && session->is_live)
+    check->deadline = MIN(check->deadline, now + LIVE_BUFFER_MS * G_TIME_SPAN_MILLISECOND);
+  if (session->over || (first_sink_without(check, was_reached) && now < check->deadline))
     return G_SOURCE_CONTINUE;
   session->over = TRUE;
   if (waiting) {

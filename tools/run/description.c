@@ -8,6 +8,7 @@
 
 #define MAX_BYTES (1 << 20)
 #define MAX_ITEMS 10000
+#define MAX_PAD_LIST 4096
 #define NAME "[A-Za-z0-9_][A-Za-z0-9_%:-]*"
 #define PADS NAME "(," NAME ")*"
 
@@ -29,7 +30,7 @@ gboolean gmm_description_blame(const GmmDescription *description, int line, GErr
 
 /* Reads one byte past the limit at most, since the path may be anything, such as a recording. */
 static char *read_bytes(const char *path, gsize *length, GError **error) {
-  g_autofree char *bytes = g_malloc0(MAX_BYTES + 2);
+  char *bytes = g_malloc0(MAX_BYTES + 2);
   FILE *file = fopen(path, "rbe");
   *length = file ? fread(bytes, 1, MAX_BYTES + 1, file) : 0;
   gboolean ok = (file && !ferror(file)) ||
@@ -38,7 +39,9 @@ static char *read_bytes(const char *path, gsize *length, GError **error) {
     fclose(file);
   if (ok && *length > MAX_BYTES)
     ok = gmm_run_refuse(error, "%s is not a pipeline description: it is larger than 1 MiB", path);
-  return ok ? g_steal_pointer(&bytes) : NULL;
+  if (!ok)
+    g_clear_pointer(&bytes, g_free);
+  return bytes;
 }
 
 static char *read_text(const char *path, GError **error) {
@@ -76,8 +79,6 @@ static void free_item(gpointer data) {
   g_clear_pointer(&item->value, gmm_text_free);
   g_free(item);
 }
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmItem, free_item)
 
 GmmDescription *gmm_description_open(const char *path, GError **error) {
   char *text = read_text(path, error);
@@ -150,7 +151,8 @@ static gboolean read_name(GmmScanner *scanner, GmmItem *item, GError **error) {
     if (!word)
       return FALSE;
     g_string_append(name, word->bytes->str);
-    if (!matches("^(" NAME ")?\\.(" NAME ",)+$", name->str) || *scanner->at != ' ')
+    if (!matches("^(" NAME ")?\\.(" NAME ",)+$", name->str) || *scanner->at != ' ' ||
+        name->len > MAX_PAD_LIST)
       break;
     scanner->at += strspn(scanner->at, " ");
   }
@@ -181,7 +183,7 @@ static gboolean read_word_item(GmmScanner *scanner, GmmItem *item, gboolean afte
     item->kind = GMM_ITEM_BIN;
     item->name[strlen(item->name) - 1] = '\0';
     scanner->at = next + 1;
-  } else if (g_str_equal(item->name, ":")) {
+  } else if (*start.at == ':' && g_str_equal(item->name, ":")) {
     item->kind = GMM_ITEM_LINK;
   } else if (matches("^" NAME "$", item->name)) {
     item->kind = GMM_ITEM_ELEMENT;
@@ -200,13 +202,14 @@ static gboolean read_items(GmmDescription *description, GHashTable *arguments, G
   GmmScanner scanner = {description->text, 1, arguments, description->variables};
   gboolean after_link = FALSE;
   for (gmm_scanner_skip_blanks(&scanner); *scanner.at; gmm_scanner_skip_blanks(&scanner)) {
-    g_autoptr(GmmItem) item = g_new0(GmmItem, 1);
-    item->line = scanner.line;
-    char sign = *scanner.at;
     if (description->items->len == MAX_ITEMS) {
       (void)gmm_run_fail(error, "a description may have %d words at most", MAX_ITEMS);
       return gmm_description_blame(description, scanner.line, error);
     }
+    GmmItem *item = g_new0(GmmItem, 1);
+    g_ptr_array_add(description->items, item);
+    item->line = scanner.line;
+    char sign = *scanner.at;
     if (strchr("!()", sign)) {
       item->kind = sign == '!' ? GMM_ITEM_LINK : sign == '(' ? GMM_ITEM_BIN : GMM_ITEM_BIN_END;
       item->name = sign == '(' ? g_strdup("bin") : g_strndup(&sign, 1);
@@ -215,7 +218,6 @@ static gboolean read_items(GmmDescription *description, GHashTable *arguments, G
       return gmm_description_blame(description, scanner.line, error);
     }
     after_link = item->kind == GMM_ITEM_LINK;
-    g_ptr_array_add(description->items, g_steal_pointer(&item));
   }
   return TRUE;
 }

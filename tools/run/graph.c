@@ -1,6 +1,7 @@
 #include "tools/run/graph.h"
 
 #include "tools/run/error.h"
+#include "tools/run/properties.h"
 
 static const GmmItem *item_at(const GmmGraph *graph, guint index) {
   return graph->description->items->pdata[index];
@@ -19,20 +20,40 @@ gboolean gmm_element_is_bracket(GstElement *element) {
   return gmm_element_is(element, "bin") || gmm_element_is(element, "pipeline");
 }
 
+static gboolean is_name(const GmmItem *item) {
+  return item->kind == GMM_ITEM_PROPERTY && g_str_equal(item->name, "name");
+}
+
+/* The name that the element of this item will have: its own, or the likes of queue0. */
+static char *foresee_name(const GmmGraph *graph, guint index, GHashTable *counts) {
+  const char *given = NULL;
+  GPtrArray *items = graph->description->items;
+  for (guint i = index + 1; i < items->len && item_at(graph, i)->kind == GMM_ITEM_PROPERTY; i++)
+    if (is_name(item_at(graph, i)))
+      given = item_at(graph, i)->value->bytes->str;
+  if (given)
+    return g_strdup(given);
+  char *factory = item_at(graph, index)->name;
+  int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, factory));
+  g_hash_table_insert(counts, factory, GINT_TO_POINTER(count + 1));
+  return g_strdup_printf("%s%d", factory, count);
+}
+
 /* The parser would leave the second out, without a word. */
 static gboolean check_names_differ(const GmmGraph *graph, GError **error) {
-  g_autoptr(GHashTable) lines = g_hash_table_new(g_str_hash, g_str_equal);
+  g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
   for (guint i = 0; i < graph->description->items->len; i++) {
     const GmmItem *item = item_at(graph, i);
-    if (item->kind != GMM_ITEM_PROPERTY || !g_str_equal(item->name, "name"))
+    if (item->kind != GMM_ITEM_ELEMENT && item->kind != GMM_ITEM_BIN)
       continue;
-    char *name = item->value->bytes->str;
+    g_autofree char *name = foresee_name(graph, i, counts);
     int first = GPOINTER_TO_INT(g_hash_table_lookup(lines, name));
     if (first) {
       (void)gmm_run_fail(error, "the name \"%s\" is already taken, on line %d", name, first);
       return gmm_description_blame(graph->description, item->line, error);
     }
-    g_hash_table_insert(lines, name, GINT_TO_POINTER(item->line));
+    g_hash_table_insert(lines, g_steal_pointer(&name), GINT_TO_POINTER(item->line));
   }
   return TRUE;
 }
@@ -79,7 +100,13 @@ static gboolean resolve_references(const GmmGraph *graph, GstElement **made, GEr
     g_autofree char *name = g_strndup(item->name, strcspn(item->name, "."));
     g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(graph->pipeline), name);
     if (!element) {
-      (void)gmm_run_fail(error, "no element is named \"%s\"; give one name=%s", name, name);
+      const GmmItem *before = i > 0 ? item_at(graph, i - 1) : NULL;
+      if (before && before->kind == GMM_ITEM_PROPERTY && before->line == item->line &&
+          !g_str_has_suffix(item->name, "."))
+        (void)gmm_run_fail(error, "no element is named \"%s\"; a value with spaces needs quotes",
+                           name);
+      else
+        (void)gmm_run_fail(error, "no element is named \"%s\"; give one name=%s", name, name);
       return gmm_description_blame(graph->description, item->line, error);
     }
     made[i] = element;
@@ -95,8 +122,34 @@ static GstElement *link_end(const GmmGraph *graph, GstElement **made, guint link
   return NULL;
 }
 
-/* The parser's message is all that tells which link failed. */
-static int line_of_failed_link(const GmmGraph *graph, GstElement **made, const char *message) {
+/* The media types of its first pad, such as "video/x-raw or other/tensors"; or NULL. */
+static char *media_types(GList *pads) {
+  g_autoptr(GstCaps) caps = pads ? gst_pad_query_caps(pads->data, NULL) : NULL;
+  g_autoptr(GString) types = g_string_new(NULL);
+  for (guint i = 0; caps && i < gst_caps_get_size(caps); i++) {
+    const char *type = gst_structure_get_name(gst_caps_get_structure(caps, i));
+    if (!strstr(types->str, type))
+      g_string_append_printf(types, "%s%s", types->len ? " or " : "", type);
+  }
+  return types->len ? g_strdup(types->str) : NULL;
+}
+
+static void explain_link(GString *message, GstElement *from, GstElement *to) {
+  g_autofree char *given = media_types(from->srcpads), *taken = media_types(to->sinkpads);
+  if (GST_OBJECT_FLAG_IS_SET(from, GST_ELEMENT_FLAG_SINK) && !from->srcpads)
+    g_string_append(message, ": the first is a sink, and has no output");
+  else if (GST_OBJECT_FLAG_IS_SET(to, GST_ELEMENT_FLAG_SOURCE) && !to->sinkpads)
+    g_string_append(message, ": the second is a source, and has no input");
+  else if (from->srcpads && GST_PAD_IS_LINKED(from->srcpads->data) &&
+           GST_PAD_PAD_TEMPLATE(from->srcpads->data) &&
+           GST_PAD_PAD_TEMPLATE(from->srcpads->data)->presence == GST_PAD_ALWAYS)
+    g_string_append(message, ": the first is linked already; a tee makes branches");
+  else if (given && taken && !g_str_equal(given, taken))
+    g_string_append_printf(message, ": the first gives %s, and the second takes %s", given, taken);
+}
+
+/* The parser's message is all that tells which link failed. Adds the cause, where it lacks one. */
+static int line_of_failed_link(const GmmGraph *graph, GstElement **made, GString *message) {
   for (guint i = 0; i < graph->description->items->len; i++) {
     if (item_at(graph, i)->kind != GMM_ITEM_LINK)
       continue;
@@ -105,8 +158,11 @@ static int line_of_failed_link(const GmmGraph *graph, GstElement **made, const c
       continue;
     g_autofree char *start =
         g_strdup_printf("could not link %s to %s", GST_OBJECT_NAME(from), GST_OBJECT_NAME(to));
-    if (g_str_has_prefix(message, start) && strchr(" ,", message[strlen(start)]))
-      return item_at(graph, i)->line;
+    if (!g_str_has_prefix(message->str, start) || !strchr(" ,", message->str[strlen(start)]))
+      continue;
+    if (message->len == strlen(start))
+      explain_link(message, from, to);
+    return item_at(graph, i)->line;
   }
   return 0;
 }
@@ -142,7 +198,28 @@ static gboolean check_all_fed(const GmmGraph *graph, GstElement **made, GError *
   return TRUE;
 }
 
-static gboolean build(GmmGraph *graph, GStrv words, GError **error) {
+/* The parser sets a pad's properties as the pad is made, and passes over any mistake. */
+static gboolean check_child_properties(const GmmGraph *graph, GstElement **made, GError **error) {
+  GstElement *owner = NULL;
+  for (guint i = 0; i < graph->description->items->len; i++) {
+    const GmmItem *item = item_at(graph, i);
+    owner = made[i] ? made[i] : owner;
+    const char *colons = item->kind == GMM_ITEM_PROPERTY ? strstr(item->name, "::") : NULL;
+    if (!colons || strstr(colons + 2, "::") || !GST_IS_CHILD_PROXY(owner))
+      continue;
+    g_autofree char *name = g_strndup(item->name, colons - item->name);
+    g_autoptr(GObject) child = gst_child_proxy_get_child_by_name(GST_CHILD_PROXY(owner), name);
+    if (!child)
+      continue;
+    g_auto(GValue) value = G_VALUE_INIT;
+    GParamSpec *spec = gmm_property_find(G_OBJECT_GET_CLASS(child), name, colons + 2, error);
+    if (!spec || !gmm_property_parse(spec, item->value->bytes->str, &value, error))
+      return gmm_description_blame(graph->description, item->line, error);
+  }
+  return TRUE;
+}
+
+static gboolean build(GmmGraph *graph, GStrv words, GstElement **made, GError **error) {
   g_autoptr(GError) fault = NULL;
   GstElement *top = gst_parse_launchv((const char **)words, &fault);
   gboolean alone = count_outermost(graph) == 1;
@@ -156,7 +233,6 @@ static gboolean build(GmmGraph *graph, GStrv words, GError **error) {
   /* Errors that come as it stops must still be there to read. */
   gst_pipeline_set_auto_flush_bus(GST_PIPELINE(graph->pipeline), FALSE);
 
-  g_autofree GstElement **made = g_new0(GstElement *, graph->description->items->len);
   GList only = {.data = top};
   GList *first = alone && top ? &only : g_list_last(GST_BIN_CHILDREN(graph->pipeline));
   const GmmItem *missing = match_elements(graph, first, made);
@@ -166,19 +242,22 @@ static gboolean build(GmmGraph *graph, GStrv words, GError **error) {
   if (!line && !resolve_references(graph, made, error))
     return FALSE;
   if (!fault && !missing)
-    return check_all_fed(graph, made, error);
-  if (!line && fault)
-    line = line_of_failed_link(graph, made, fault->message);
-  (void)gmm_run_fail(error, "%s", fault ? fault->message : "this element's name is already taken");
+    return check_all_fed(graph, made, error) && check_child_properties(graph, made, error);
+  g_autoptr(GString) message = g_string_new(fault ? fault->message : "the name is already taken");
+  if (!line)
+    line = line_of_failed_link(graph, made, message);
+  (void)gmm_run_fail(error, "%s", message->str);
   return gmm_description_blame(graph->description, line, error);
 }
 
 GmmGraph *gmm_graph_new(const GmmDescription *description, GStrv words, GError **error) {
-  g_autoptr(GmmGraph) graph = g_new0(GmmGraph, 1);
+  GmmGraph *graph = g_new0(GmmGraph, 1);
   *graph = (GmmGraph){description, NULL, g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
-  if (!check_names_differ(graph, error) || !build(graph, words, error))
-    return NULL;
-  return g_steal_pointer(&graph);
+  GstElement **made = g_new0(GstElement *, description->items->len);
+  if (!check_names_differ(graph, error) || !build(graph, words, made, error))
+    g_clear_pointer(&graph, gmm_graph_free);
+  g_free(made);
+  return graph;
 }
 
 void gmm_graph_free(GmmGraph *graph) {
@@ -200,29 +279,4 @@ char *gmm_graph_place(const GmmGraph *graph, gpointer object) {
       return g_strdup_printf("%s:%d: %s", path, line, GST_OBJECT_NAME(named));
   }
   return object ? g_strdup_printf("%s: %s", path, GST_OBJECT_NAME(object)) : g_strdup(path);
-}
-
-static gboolean uses_descriptor(GstElement *element, int descriptor) {
-  if (gmm_element_is(element, descriptor ? "fdsink" : "fdsrc")) {
-    int own = -1;
-    g_object_get(element, "fd", &own, NULL);
-    return own == descriptor;
-  }
-  if (!G_IS_PARAM_SPEC_STRING(
-          g_object_class_find_property(G_OBJECT_GET_CLASS(element), "location")))
-    return FALSE;
-  g_autofree char *location = NULL;
-  g_object_get(element, "location", &location, NULL);
-  if (!location || !*location)
-    return descriptor && gmm_element_is(element, "matrixprint");
-  return g_regex_match_simple(descriptor ? "^/(dev/stdout|(dev|proc/self)/fd/1)$"
-                                         : "^/(dev/stdin|(dev|proc/self)/fd/0)$",
-                              location, G_REGEX_RAW, 0);
-}
-
-gboolean gmm_graph_uses_descriptor(const GmmGraph *graph, int descriptor) {
-  for (guint i = 0; i < graph->elements->len; i++)
-    if (uses_descriptor(graph->elements->pdata[i], descriptor))
-      return TRUE;
-  return FALSE;
 }

@@ -25,6 +25,3 @@ gboolean gmm_element_is(GstElement *element, const char *factory);
 
 /* A bin that the file opens with a bracket, and not an element that happens to be a bin. */
 gboolean gmm_element_is_bracket(GstElement *element);
-
-/* Whether the pipeline reads standard input (0) or writes to standard output (1). */
-gboolean gmm_graph_uses_descriptor(const GmmGraph *graph, int descriptor);

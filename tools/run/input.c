@@ -2,6 +2,7 @@
 
 #include "tools/run/commands.h"
 #include "tools/run/console.h"
+#include "tools/run/files.h"
 
 #include <errno.h>
 #include <glib-unix.h>

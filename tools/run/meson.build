@@ -3,6 +3,7 @@ run_sources = files(
   'commands.c',
   'console.c',
   'description.c',
+  'files.c',
   'graph.c',
   'input.c',
   'launchline.c',

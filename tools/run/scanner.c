@@ -3,6 +3,7 @@
 #include "tools/run/error.h"
 
 #define MAX_NESTING 8
+#define MAX_VARIABLES 1000
 
 /* Where scanned characters go. */
 typedef struct {
@@ -164,6 +165,8 @@ static gboolean read_variable(GmmScanner *scanner, Target target, GError **error
     return gmm_run_fail(error, "a variable is ${name} or ${name:-default}, with letters, digits, _ "
                                "and - in its name; for the characters ${ write \\${");
   GmmVariable *variable = note_variable(scanner, length);
+  if (scanner->variables->len > MAX_VARIABLES)
+    return gmm_run_fail(error, "a description may have %d variables at most", MAX_VARIABLES);
   scanner->at += length;
 
   const char *value = g_hash_table_lookup(scanner->arguments, variable->name);
@@ -208,15 +211,20 @@ static gboolean read_caps(GmmScanner *scanner, Target target, GError **error) {
   return TRUE;
 }
 
-GmmText *gmm_scanner_read(GmmScanner *scanner, GmmScanMode mode, GError **error) {
-  g_autoptr(GmmText) text = gmm_text_new();
-  Target target = {text, GMM_FROM_FILE, 0};
-  if (mode == GMM_SCAN_CAPS)
-    return read_caps(scanner, target, error) ? g_steal_pointer(&text) : NULL;
+static gboolean read_until(GmmScanner *scanner, Target target, const char *ends, GError **error) {
   const char *start = scanner->at;
-  const char *ends = mode == GMM_SCAN_WORD ? "!=()#" : "";
   while (*scanner->at && !at_blank(scanner) && !strchr(ends, *scanner->at))
     if (!read_part(scanner, target, start, error))
-      return NULL;
-  return g_steal_pointer(&text);
+      return FALSE;
+  return TRUE;
+}
+
+GmmText *gmm_scanner_read(GmmScanner *scanner, GmmScanMode mode, GError **error) {
+  Target target = {gmm_text_new(), GMM_FROM_FILE, 0};
+  if (mode == GMM_SCAN_CAPS
+          ? read_caps(scanner, target, error)
+          : read_until(scanner, target, mode == GMM_SCAN_WORD ? "!=()#" : "", error))
+    return target.text;
+  gmm_text_free(target.text);
+  return NULL;
 }

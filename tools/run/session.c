@@ -74,8 +74,9 @@ gboolean gmm_session_finish(GmmSession *session, GError **error) {
 
 static gboolean on_interrupt(gpointer data) {
   GmmSession *session = data;
-  if (!session->quiet && isatty(STDERR_FILENO))
-    gmm_console_tell("Finishing. Press Ctrl-C again to end at once.");
+  if (!session->quiet)
+    gmm_console_tell("Interrupted: ending the stream.%s",
+                     isatty(STDERR_FILENO) ? " Press Ctrl-C again to end at once." : "");
   gst_element_send_event(session->graph->pipeline, gst_event_new_eos());
   return G_SOURCE_REMOVE;
 }

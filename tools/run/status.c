@@ -1,6 +1,7 @@
 #include "tools/run/status.h"
 
 #include "tools/run/console.h"
+#include "tools/run/files.h"
 #include "tools/run/properties.h"
 
 #include <unistd.h>
@@ -168,12 +169,7 @@ void gmm_status_sum_up(GmmStatus *status) {
   append_latency(line, status->graph);
   gmm_console_tell("%s", line->str);
   for (guint i = 0; i < status->graph->elements->len && status->buffers > 0; i++) {
-    GstElement *element = status->graph->elements->pdata[i];
-    GParamSpec *spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), "location");
-    g_autofree char *path = NULL;
-    if (GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) &&
-        gmm_property_is_path(gst_element_get_factory(element), spec))
-      g_object_get(element, "location", &path, NULL);
+    g_autofree char *path = gmm_element_output(status->graph->elements->pdata[i]);
     if (path)
       gmm_console_tell("Wrote %s", path);
   }
