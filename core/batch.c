@@ -1,8 +1,8 @@
 #include "core/batch.h"
 
-#include "core/convert.h"
 #include "core/engine-private.h"
 #include "core/error.h"
+#include "core/staging.h"
 
 /* A device reads pinned input in place from this size on. Below it, the extra trip over the bus
  * for the address takes longer than the host's copy. */
@@ -11,6 +11,8 @@
 /* A device has this long for a job, plus a microsecond for each so many multiplications. */
 #define PATIENCE (10 * G_TIME_SPAN_SECOND)
 #define SLOWEST_MULTIPLICATIONS 200
+
+#define LEAD 32
 
 typedef struct {
   GmmValues values; /* of real numbers: a complex value counts as two */
@@ -32,11 +34,14 @@ struct GmmBatch {
   guint first_ticket;
   gsize frame_numbers; /* real numbers in a frame as it comes */
   Input *inputs;
-  guint n_inputs, next_to_queue, next_to_take;
+  guint64 *output_marks; /* for each input that is taken */
+  guint n_inputs, next_to_queue, next_to_take, next_to_await;
   gsize frames_queued; /* of inputs[next_to_queue] */
   Round round;
   GmmUnremembered unremembered;
-  GmmJob job; /* the frames that are queued and not started */
+  GmmJob job;    /* the frames that are queued and not started */
+  GmmCrew *crew; /* of the thread that has the batch in hand, or NULL */
+  guint64 mark;  /* of the batch's last chore with that crew; 0 once all are done */
 };
 
 GmmBatch *gmm_batch_new(GmmEngine *engine, guint index) {
@@ -47,11 +52,13 @@ GmmBatch *gmm_batch_new(GmmEngine *engine, guint index) {
   batch->first_ticket = index * GMM_BATCH_JOBS;
   batch->frame_numbers = engine->vector_length * (work->complex_frames ? 2 : 1);
   batch->inputs = g_new0(Input, engine->settings.batch);
+  batch->output_marks = g_new0(guint64, engine->settings.batch);
   return batch;
 }
 
 void gmm_batch_free(GmmBatch *batch) {
   g_free(batch->inputs);
+  g_free(batch->output_marks);
   g_free(batch);
 }
 
@@ -59,11 +66,33 @@ static gsize vector_of(const GmmBatch *batch, gsize frame) {
   return batch->first_vector + frame * batch->engine->work.frame_vectors;
 }
 
+static void await_chores(GmmBatch *batch) {
+  if (batch->mark > 0)
+    gmm_crew_await(batch->crew, batch->mark);
+  batch->mark = 0;
+}
+
+/* Does a chore of `count` frames, in pieces if there is a crew. */
+static void share_out(GmmBatch *batch, GmmChore chore, gsize frame_bytes) {
+  if (!batch->crew) {
+    chore.work(&chore);
+    return;
+  }
+  gsize piece = MAX(1, GMM_CHORE_BYTES / frame_bytes);
+  for (gsize left = chore.count; left > 0; left -= chore.count) {
+    chore.count = MIN(piece, left);
+    batch->mark = gmm_crew_post(batch->crew, &chore, chore.count * frame_bytes);
+    chore.first += chore.count;
+    chore.target = (char *)chore.target + chore.count * frame_bytes;
+  }
+}
+
 static gboolean start_job(GmmBatch *batch, GError **error) {
   GmmEngine *engine = batch->engine;
   Round *round = &batch->round;
   if (round->started == round->queued)
     return TRUE;
+  await_chores(batch);
   GmmJob *job = &batch->job;
   job->ticket = batch->first_ticket + round->jobs_started;
   job->first = vector_of(batch, round->started);
@@ -98,18 +127,6 @@ static gboolean await_job(GmmBatch *batch, GError **error) {
   return answered;
 }
 
-static void split_frame(const GmmEngine *engine, const GmmValues *values, gsize first,
-                        char *target) {
-  double pairs[2 * 256];
-  gsize size = gmm_type_size(engine->type);
-  for (gsize done = 0; done < engine->vector_length; done += G_N_ELEMENTS(pairs) / 2) {
-    gsize count = MIN(G_N_ELEMENTS(pairs) / 2, engine->vector_length - done);
-    gmm_values_read(values, first + 2 * done, 2 * count, engine->type, pairs);
-    gmm_split_planes(engine->finish.type, target + done * size,
-                     target + (engine->vector_length + done) * size, pairs, count);
-  }
-}
-
 static void point_at_staging(const GmmBatch *batch, gsize frames, gsize vector) {
   const GmmWorkspace *work = &batch->engine->work;
   gsize vector_bytes = batch->engine->vector_length * gmm_type_size(batch->engine->type);
@@ -120,33 +137,29 @@ static void point_at_staging(const GmmBatch *batch, gsize frames, gsize vector) 
     work->addresses[vector + i] = (GmmAddress){staged + i * vector_bytes, follows || i > 0};
 }
 
-/* Converts frames into plain vectors in the staging memory. */
-static void stage(const GmmBatch *batch, const Input *input, gsize frames, gsize vector) {
+static void stage(GmmBatch *batch, const Input *input, gsize frames, gsize vector) {
   const GmmEngine *engine = batch->engine;
-  const GmmWorkspace *work = &engine->work;
   gsize vector_bytes = engine->vector_length * gmm_type_size(engine->type);
-  gsize first = batch->frames_queued * batch->frame_numbers;
-  char *target = work->staging + vector * vector_bytes;
-  if (work->pairing == GMM_PAIRING_SPLIT) {
-    for (gsize i = 0; i < frames; i++)
-      split_frame(engine, &input->values, first + i * batch->frame_numbers,
-                  target + 2 * i * vector_bytes);
-  } else {
-    GmmType to =
-        work->pairing == GMM_PAIRING_WIDEN ? engine->type : gmm_type_component(engine->type);
-    gmm_values_read(&input->values, first, frames * batch->frame_numbers, to, target);
-  }
+  share_out(batch,
+            (GmmChore){gmm_stage_frames, engine, &input->values, batch->frames_queued, frames,
+                       engine->work.staging + vector * vector_bytes},
+            engine->work.frame_vectors * vector_bytes);
   point_at_staging(batch, frames, vector);
 }
 
-/* Only a buffer of one frame has padded rows, so frames are evenly spaced. */
+/* Only a buffer of one frame has padded rows, so frames are evenly spaced. Pinned buffers that
+ * touch are of one allocation. */
 static void point_at(const GmmBatch *batch, const Input *input, gsize frames, gsize vector) {
   const GmmWorkspace *work = &batch->engine->work;
   gsize frame_bytes = batch->frame_numbers * gmm_type_size(input->values.encoding.type);
   const char *frame = (const char *)input->values.data + batch->frames_queued * frame_bytes;
+  gboolean follows = input > batch->inputs && vector > batch->first_vector &&
+                     input[-1].values.place == GMM_PLACE_PINNED &&
+                     input->values.place == GMM_PLACE_PINNED &&
+                     (guintptr)work->addresses[vector - 1].frame + frame_bytes == (guintptr)frame;
   for (gsize i = 0; i < frames; i++, frame += frame_bytes) {
     for (gsize part = 0; part < work->frame_vectors; part++)
-      work->addresses[vector++] = (GmmAddress){frame, i > 0};
+      work->addresses[vector++] = (GmmAddress){frame, follows || i > 0};
   }
 }
 
@@ -177,7 +190,10 @@ static gboolean queue_frames(GmmBatch *batch, GError **error) {
 
     gsize job_end = MIN(round->started + work->job_frames, work->batch_frames);
     gsize frames = MIN(input->frames - batch->frames_queued, job_end - round->queued);
-    (input->in_place ? point_at : stage)(batch, input, frames, vector_of(batch, round->queued));
+    if (input->in_place)
+      point_at(batch, input, frames, vector_of(batch, round->queued));
+    else
+      stage(batch, input, frames, vector_of(batch, round->queued));
     round->queued += frames;
     batch->frames_queued += frames;
     if (batch->frames_queued == input->frames) {
@@ -241,6 +257,7 @@ gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains,
   input.frames = input.values.count / batch->frame_numbers;
   input.in_place = is_used_in_place(batch->engine, &input.values);
   batch->inputs[batch->n_inputs++] = input;
+  batch->crew = batch->engine->work.adding_crew;
   return queue_frames(batch, error);
 }
 
@@ -248,39 +265,79 @@ gboolean gmm_batch_start(GmmBatch *batch, GError **error) {
   return queue_frames(batch, error) && start_job(batch, error);
 }
 
+static char *results_of(const GmmEngine *engine, gsize vector) {
+  return engine->work.results + vector * engine->rows * gmm_type_size(engine->type);
+}
+
+/* The chore's frames are vectors, since split results are never independent. */
+static void finish_independently(const GmmChore *chore) {
+  const GmmEngine *engine = chore->context;
+  gmm_finish(&engine->finish, &(GmmUnremembered){0}, chore->subject,
+             results_of(engine, chore->first), chore->count, chore->target);
+}
+
+static void finish(GmmBatch *batch, const Input *input, gsize frames, void *output) {
+  const GmmEngine *engine = batch->engine;
+  gsize vector = vector_of(batch, batch->round.taken);
+  if (batch->crew && gmm_finish_is_independent(&engine->finish, &input->touches)) {
+    share_out(batch,
+              (GmmChore){finish_independently, engine, &input->touches, vector, frames, output},
+              engine->rows * gmm_type_size(engine->type));
+    gmm_finish_postpone(&batch->unremembered, results_of(engine, vector), frames);
+    return;
+  }
+  await_chores(batch);
+  gmm_finish(&engine->finish, &batch->unremembered, &input->touches, results_of(engine, vector),
+             frames, output);
+}
+
+static void end_round(GmmBatch *batch) {
+  await_chores(batch);
+  gmm_finish_remember(&batch->engine->finish, &batch->unremembered);
+  batch->round = (Round){0};
+}
+
 gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
   const GmmEngine *engine = batch->engine;
   const Input *input = &batch->inputs[batch->next_to_take];
   Round *round = &batch->round;
   gsize result_bytes = engine->rows * gmm_type_size(engine->finish.type);
+  batch->crew = engine->work.taking_crew;
   for (gsize written = 0; written < input->frames;) {
     if (round->taken == round->queued) {
-      gmm_finish_remember(&engine->finish, &batch->unremembered);
-      *round = (Round){0};
+      end_round(batch);
       if (!gmm_batch_start(batch, error))
         return FALSE;
     }
     if (round->taken == round->done && !await_job(batch, error))
       return FALSE;
     gsize frames = MIN(input->frames - written, round->done - round->taken);
-    char *results = engine->work.results +
-                    vector_of(batch, round->taken) * engine->rows * gmm_type_size(engine->type);
-    gmm_finish(&engine->finish, &batch->unremembered, &input->touches, results, frames,
-               output ? (char *)output + written * result_bytes : NULL);
+    finish(batch, input, frames, output ? (char *)output + written * result_bytes : NULL);
     round->taken += frames;
     written += frames;
   }
-  batch->next_to_take++;
+  batch->output_marks[batch->next_to_take++] = batch->mark;
   return TRUE;
+}
+
+void gmm_batch_await_output(GmmBatch *batch) {
+  guint64 mark = batch->output_marks[batch->next_to_await++];
+  if (mark > 0)
+    gmm_crew_await(batch->crew, mark);
+}
+
+guint gmm_batch_lead(const GmmBatch *batch) {
+  const GmmWorkspace *work = &batch->engine->work;
+  /* An input of many frames keeps a crew busy by itself. */
+  return work->taking_crew ? (guint)MAX(1, LEAD / work->input_frames) : 1;
 }
 
 void gmm_batch_end(GmmBatch *batch) {
   while (batch->round.jobs_done < batch->round.jobs_started)
     await_job(batch, NULL);
-  gmm_finish_remember(&batch->engine->finish, &batch->unremembered);
-  batch->n_inputs = batch->next_to_queue = batch->next_to_take = 0;
+  end_round(batch);
+  batch->n_inputs = batch->next_to_queue = batch->next_to_take = batch->next_to_await = 0;
   batch->frames_queued = 0;
-  batch->round = (Round){0};
 }
 
 gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {

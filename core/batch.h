@@ -14,9 +14,16 @@ gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains,
 /* Starts every part on what has been added. */
 gboolean gmm_batch_start(GmmBatch *batch, GError **error);
 
-/* Waits for the oldest input's results and writes them. `output` is not touched, and
- * may be NULL, for a slice before the last. */
+/* Waits for the results of the oldest input that was not yet taken, and begins to write them.
+ * `output` is not touched, and may be NULL, for a slice before the last. It must last until it is
+ * awaited or the batch is ended, also after a failure. */
 gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error);
+
+/* Returns once the oldest output that was taken and not yet awaited is whole. */
+void gmm_batch_await_output(GmmBatch *batch);
+
+/* How many outputs to take before the first is awaited, so that they are written side by side. */
+guint gmm_batch_lead(const GmmBatch *batch);
 
 /* Empties the batch, once the devices have let go of its inputs. Results not taken are dropped. */
 void gmm_batch_end(GmmBatch *batch);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/combination.h"
+#include "core/crew.h"
 #include "core/engine.h"
 #include "core/finish.h"
 
@@ -37,6 +38,9 @@ typedef struct {
   char *results;
   guint n_batches;
   GmmBatch *batches[GMM_MAX_BATCHES];
+  /* For the thread that adds inputs and the one that takes results; NULL where there is little to
+   * copy. With one batch those are one thread, and the crews one crew. */
+  GmmCrew *adding_crew, *taking_crew;
 } GmmWorkspace;
 
 struct GmmEngine {

@@ -72,11 +72,19 @@ void gmm_finish(const GmmFinish *finish, GmmUnremembered *rest, const GmmTouches
 
   /* beta may be raised before the next frame. */
   if (gains.beta == 0)
-    *rest = (GmmUnremembered){rest->frames > 0 ? rest->results : y, rest->frames + frames};
+    gmm_finish_postpone(rest, y, frames);
   if (finish->split)
     gmm_finish_remember(finish, rest);
   else
     memcpy(output, y, frames * bytes);
+}
+
+gboolean gmm_finish_is_independent(const GmmFinish *finish, const GmmTouches *touches) {
+  return touches->gains.beta == 0 && finish->slices == 1 && !finish->split;
+}
+
+void gmm_finish_postpone(GmmUnremembered *rest, const void *results, gsize frames) {
+  *rest = (GmmUnremembered){rest->frames > 0 ? rest->results : results, rest->frames + frames};
 }
 
 void gmm_finish_remember(const GmmFinish *finish, GmmUnremembered *rest) {

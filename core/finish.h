@@ -37,6 +37,11 @@ typedef struct {
 void gmm_finish(const GmmFinish *finish, GmmUnremembered *rest, const GmmTouches *touches,
                 void *results, gsize frames, void *output);
 
+/* Whether results depend on no others, so that they can be finished in any order, on any thread.
+ * Those finished so join `rest` through gmm_finish_postpone(), in order. */
+gboolean gmm_finish_is_independent(const GmmFinish *finish, const GmmTouches *touches);
+void gmm_finish_postpone(GmmUnremembered *rest, const void *results, gsize frames);
+
 /* Due before the results are overwritten, or those of another batch are finished. It is apart so
  * that the outputs can leave first. */
 void gmm_finish_remember(const GmmFinish *finish, GmmUnremembered *rest);

@@ -1,6 +1,7 @@
 /* Getting an engine ready for one kind of frames. */
 #include "core/engine-private.h"
 
+#include "core/cores.h"
 #include "core/error.h"
 #include "core/memory.h"
 
@@ -14,6 +15,11 @@
 #define JOB_BYTES ((gsize)1 << 20)
 #define JOB_VECTORS 64
 
+/* Frames or results of a batch are copied by a crew from this size on. */
+#define CREW_BYTES ((gsize)1 << 20)
+#define CORES_PER_CREW_THREAD 3
+#define MAX_CREW_THREADS 6
+
 #define ALIGNMENT 256
 
 void gmm_engine_clear_workspace(GmmEngine *engine) {
@@ -21,6 +27,9 @@ void gmm_engine_clear_workspace(GmmEngine *engine) {
   const GmmEngineSettings *settings = &engine->settings;
   for (guint i = 0; i < work->n_batches; i++)
     gmm_batch_free(work->batches[i]);
+  if (work->taking_crew != work->adding_crew)
+    g_clear_pointer(&work->taking_crew, gmm_crew_free);
+  g_clear_pointer(&work->adding_crew, gmm_crew_free);
   if (work->memory && settings->backend->free_pinned)
     settings->backend->free_pinned(settings->devices.ids[0], work->memory);
   else if (work->memory)
@@ -114,6 +123,27 @@ static gboolean prepare_parts(GmmEngine *engine, gsize vectors, guint batches, G
   return TRUE;
 }
 
+static GmmCrew *hire_crew(const GmmEngine *engine, gsize vector_values) {
+  const GmmWorkspace *work = &engine->work;
+  gsize bytes =
+      work->batch_frames * work->frame_vectors * vector_values * gmm_type_size(engine->type);
+  guint cores = gmm_usable_cores();
+  if (work->batch_frames == 1 || bytes < CREW_BYTES || cores == 1)
+    return NULL;
+  return gmm_crew_new(CLAMP(cores / CORES_PER_CREW_THREAD, 1, MAX_CREW_THREADS));
+}
+
+static void hire_crews(GmmEngine *engine, guint batches) {
+  GmmWorkspace *work = &engine->work;
+  if (batches == 1) {
+    work->adding_crew = hire_crew(engine, MAX(engine->vector_length, engine->rows));
+    work->taking_crew = work->adding_crew;
+  } else {
+    work->adding_crew = hire_crew(engine, engine->vector_length);
+    work->taking_crew = hire_crew(engine, engine->rows);
+  }
+}
+
 static gboolean check_frames(const GmmEngine *engine, gboolean complex_frames, gsize input_frames,
                              GError **error) {
   GmmCombination use = engine->use;
@@ -140,6 +170,7 @@ static gboolean make_workspace(GmmEngine *engine, gboolean complex_frames, gsize
   if (!allocate_workspace(engine, vectors, error) ||
       !prepare_parts(engine, vectors, batches, error))
     return FALSE;
+  hire_crews(engine, batches);
   for (; work->n_batches < batches; work->n_batches++)
     work->batches[work->n_batches] = gmm_batch_new(engine, work->n_batches);
   return gmm_batch_warm_up(work->batches[0], error);

@@ -1,5 +1,6 @@
 #include "elements/flow.h"
 
+#include "core/cores.h"
 #include "core/error.h"
 #include "elements/buffer.h"
 #include "elements/outputpool.h"
@@ -14,6 +15,8 @@ typedef struct {
   GmmSlice slice;
   gboolean multiplied; /* a GAP or an empty buffer only keeps its place in line */
   guint64 arrival;
+  GstBuffer *output; /* mapped, while its results are written */
+  GstMapInfo results;
 } Entry;
 
 /* The buffers of one batch. */
@@ -39,7 +42,14 @@ struct GmmFlow {
   _Atomic GstFlowReturn outcome; /* the courier's, until the streaming thread has returned it */
 };
 
+static GstBuffer *steal_output(Entry *entry) {
+  gst_buffer_unmap(entry->output, &entry->results);
+  return g_steal_pointer(&entry->output);
+}
+
 static void release(Entry *entry) {
+  if (entry->output)
+    gst_buffer_unref(steal_output(entry));
   gmm_buffer_unmap(&entry->mapped);
   gst_clear_buffer(&entry->buffer);
 }
@@ -55,56 +65,64 @@ static GstFlowReturn fail(GmmFlow *flow, GError *error) {
   return GST_FLOW_ERROR;
 }
 
-static GstBuffer *collect(GmmFlow *flow, GmmBatch *batch, const Entry *entry, GError **error) {
-  const GmmStream *stream = &flow->with.stream;
+static gboolean add_output(GmmFlow *flow, Entry *entry, GError **error) {
   g_autoptr(GstBuffer) output =
-      gmm_output_pool_acquire(&flow->pool, entry->frames * stream->result_bytes, error);
+      gmm_output_pool_acquire(&flow->pool, entry->frames * flow->with.stream.result_bytes, error);
   if (!output)
-    return NULL;
+    return FALSE;
   GstBaseTransform *element = flow->with.element;
   GST_BASE_TRANSFORM_GET_CLASS(element)->copy_metadata(element, entry->buffer, output);
   GST_BUFFER_FLAG_SET(output, entry->slice.flags);
   if (entry->slice.index > 0)
     GST_BUFFER_FLAG_UNSET(output, GST_BUFFER_FLAG_MARKER);
-  GstMapInfo map;
-  if (!gst_buffer_map(output, &map, GST_MAP_WRITE)) {
-    gmm_set_error(error, GMM_ERROR_MEMORY, "an output buffer cannot be written");
-    return NULL;
-  }
-  gboolean done = !entry->multiplied || gmm_batch_take(batch, map.data, error);
-  if (!entry->multiplied && map.size > 0)
-    memset(map.data, 0, map.size);
-  if (done && flow->with.channels)
-    gmm_channels_reorder(flow->with.channels, stream->result_type == GMM_FLOAT64, map.data,
-                         map.size);
-  gst_buffer_unmap(output, &map);
-  return done ? g_steal_pointer(&output) : NULL;
+  if (!gst_buffer_map(output, &entry->results, GST_MAP_WRITE))
+    return gmm_fail(error, GMM_ERROR_MEMORY, "an output buffer cannot be written");
+  if (!entry->multiplied && entry->results.size > 0)
+    memset(entry->results.data, 0, entry->results.size);
+  entry->output = g_steal_pointer(&output);
+  return TRUE;
 }
 
-static GstFlowReturn deliver_entry(GmmFlow *flow, GmmBatch *batch, const Entry *entry) {
-  GError *error = NULL;
-  if (!entry->slice.last)
-    return !entry->multiplied || gmm_batch_take(batch, NULL, &error) ? GST_FLOW_OK
-                                                                     : fail(flow, error);
-  GstBuffer *output = collect(flow, batch, entry, &error);
-  if (!output)
-    return fail(flow, error);
+static gboolean collect(GmmFlow *flow, GmmBatch *batch, Entry *entry, GError **error) {
+  if (entry->slice.last && !add_output(flow, entry, error))
+    return FALSE;
+  return !entry->multiplied ||
+         gmm_batch_take(batch, entry->output ? entry->results.data : NULL, error);
+}
+
+static GstFlowReturn push(GmmFlow *flow, GmmBatch *batch, Entry *entry) {
+  if (entry->multiplied)
+    gmm_batch_await_output(batch);
+  if (!entry->output)
+    return GST_FLOW_OK;
+  if (flow->with.channels)
+    gmm_channels_reorder(flow->with.channels, flow->with.stream.result_type == GMM_FLOAT64,
+                         entry->results.data, entry->results.size);
+  GstBuffer *output = steal_output(entry);
   gmm_stats_count(flow->with.stats, entry->frames, entry->arrival, gmm_now_ns());
   return gst_pad_push(flow->with.element->srcpad, output);
 }
 
+/* The results before one that fails still go out. */
 static GstFlowReturn deliver(GmmFlow *flow, Load *load) {
   GstFlowReturn outcome = flow->with.failure->fatal ? GST_FLOW_ERROR : GST_FLOW_OK;
-  for (guint i = 0; i < load->count && outcome == GST_FLOW_OK; i++) {
-    outcome = deliver_entry(flow, load->batch, &load->entries[i]);
+  guint lead = gmm_batch_lead(load->batch);
+  g_autoptr(GError) error = NULL;
+  for (guint i = 0, collected = 0; i < load->count && outcome == GST_FLOW_OK; i++) {
+    while (!error && collected < MIN(load->count, i + lead))
+      collected += collect(flow, load->batch, &load->entries[collected], &error);
+    if (i == collected)
+      break;
+    outcome = push(flow, load->batch, &load->entries[i]);
     release(&load->entries[i]);
   }
   discard(load);
-  return outcome;
+  return error ? fail(flow, g_steal_pointer(&error)) : outcome;
 }
 
 static gpointer run_courier(gpointer data) {
   GmmFlow *flow = data;
+  gmm_thread_roam();
   g_mutex_lock(&flow->lock);
   while (flow->delivered < flow->started || !flow->closing) {
     if (flow->delivered == flow->started) {

@@ -64,16 +64,19 @@ static gboolean copy_in(CudaSlot *slot, const GmmJob *job, const GmmBlock *x, GE
   for (int run = 0; run < FEW_RUNS && covered < job->vectors; run++)
     covered += run_length(job, covered);
   if (covered < job->vectors) {
-    for (gsize i = 0; i < job->vectors; i++) {
-      self->targets[i] = gmm_block_at(x, 0, i);
-      self->sources[i] = gmm_cuda_own_columns(slot, job->x[i].frame);
-      self->sizes[i] = x->rows * gmm_type_size(x->type);
+    /* A part of some columns has gaps between its vectors. */
+    gboolean whole = x->rows == slot->part->plan.vector_length;
+    gsize runs = 0;
+    for (gsize first = 0, count; first < job->vectors; first += count, runs++) {
+      count = whole ? run_length(job, first) : 1;
+      self->targets[runs] = gmm_block_at(x, 0, first);
+      self->sources[runs] = gmm_cuda_own_columns(slot, job->x[first].frame);
+      self->sizes[runs] = count * x->rows * gmm_type_size(x->type);
     }
     struct cudaMemcpyAttributes attributes = {.srcAccessOrder = cudaMemcpySrcAccessOrderStream,
                                               .flags = cudaMemcpyFlagPreferOverlapWithCompute};
-    return gmm_cuda_check(cudaMemcpyBatchAsync(self->targets, self->sources, self->sizes,
-                                               job->vectors, &attributes, &(size_t){0}, 1,
-                                               self->inbound),
+    return gmm_cuda_check(cudaMemcpyBatchAsync(self->targets, self->sources, self->sizes, runs,
+                                               &attributes, &(size_t){0}, 1, self->inbound),
                           "copying", error);
   }
 #endif

@@ -1,0 +1,32 @@
+#include "core/staging.h"
+
+#include "core/convert.h"
+#include "core/engine-private.h"
+
+static void split_frame(const GmmEngine *engine, const GmmValues *values, gsize first,
+                        char *target) {
+  double pairs[2 * 256];
+  gsize size = gmm_type_size(engine->type);
+  for (gsize done = 0; done < engine->vector_length; done += G_N_ELEMENTS(pairs) / 2) {
+    gsize count = MIN(G_N_ELEMENTS(pairs) / 2, engine->vector_length - done);
+    gmm_values_read(values, first + 2 * done, 2 * count, engine->type, pairs);
+    gmm_split_planes(engine->finish.type, target + done * size,
+                     target + (engine->vector_length + done) * size, pairs, count);
+  }
+}
+
+void gmm_stage_frames(const GmmChore *chore) {
+  const GmmEngine *engine = chore->context;
+  const GmmWorkspace *work = &engine->work;
+  gsize numbers = engine->vector_length * (work->complex_frames ? 2 : 1);
+  if (work->pairing == GMM_PAIRING_SPLIT) {
+    gsize frame_bytes = numbers * gmm_type_size(engine->type);
+    for (gsize i = 0; i < chore->count; i++)
+      split_frame(engine, chore->subject, (chore->first + i) * numbers,
+                  (char *)chore->target + i * frame_bytes);
+    return;
+  }
+  GmmType to = work->pairing == GMM_PAIRING_WIDEN ? engine->type : gmm_type_component(engine->type);
+  gmm_values_read(chore->subject, chore->first * numbers, chore->count * numbers, to,
+                  chore->target);
+}

@@ -1,0 +1,8 @@
+/* Converts frames into the plain vectors that meet the matrix. */
+#pragma once
+
+#include "core/crew.h"
+
+/* A chore whose context is a prepared GmmEngine, and whose subject is a GmmValues of real numbers.
+ * It writes `count` frames, from frame `first` on. */
+void gmm_stage_frames(const GmmChore *chore);
