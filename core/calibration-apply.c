@@ -1,6 +1,8 @@
 /* A calibration's frame path: one pass up to the flux, and one after it. */
 #include "core/calibration-private.h"
 
+#include "core/bits.h"
+#include "core/spin.h"
 #include "core/vectorise.h"
 
 #include <float.h>
@@ -11,16 +13,9 @@
 #define LANES 32
 /* Pixels that are converted at a time, and summed in single precision. */
 #define CHUNK 2048
-#define CACHE_LINE 64
 #define FETCH_AHEAD_BYTES 1024
 
 #define INLINE static inline __attribute__((always_inline))
-
-INLINE guint32 bits_of(float value) {
-  guint32 bits;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
 
 /* Some pixels of a frame, with their tables. */
 typedef struct {
@@ -41,7 +36,7 @@ INLINE float weigh_pixel(Stretch stretch, gboolean is_uint16, gboolean weighted,
     memcpy(&x, stretch.pixels + i * sizeof x, sizeof x);
   }
   x = (x - stretch.dark[i]) * (weighted ? stretch.weights[i] : 1);
-  guint32 bits = bits_of(x) & -(guint32)!isnan(stretch.dark[i]);
+  guint32 bits = gmm_bits_of(x) & -(guint32)!isnan(stretch.dark[i]);
   memcpy(&x, &bits, sizeof x);
   return x;
 }
@@ -49,7 +44,7 @@ INLINE float weigh_pixel(Stretch stretch, gboolean is_uint16, gboolean weighted,
 /* Between frames the caches cool, and the processor's own prefetching stops at each page. The
  * address may lie beyond the array, which is harmless. */
 INLINE void fetch_ahead(const void *array, gsize size, gsize index) {
-  for (gsize byte = 0; byte < LANES * size; byte += CACHE_LINE)
+  for (gsize byte = 0; byte < LANES * size; byte += GMM_CACHE_LINE)
     __builtin_prefetch((const void *)((guintptr)array + index * size + byte + FETCH_AHEAD_BYTES));
 }
 
@@ -118,7 +113,7 @@ GMM_VECTORISED static gboolean finish(float *restrict signal, float scale,
     gsize first = (end - 1) / CHUNK * CHUNK;
     for (gsize i = first; i < end; i++) {
       signal[i] = signal[i] * scale - reference[i];
-      carries |= (bits_of(signal[i]) & 0x7f800000U) + 0x00800000U;
+      carries |= (gmm_bits_of(signal[i]) & 0x7f800000U) + 0x00800000U;
     }
     end = first;
   }

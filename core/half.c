@@ -1,5 +1,6 @@
 #include "core/half.h"
 
+#include "core/bits.h"
 #include "core/vectorise.h"
 
 #include <math.h>
@@ -9,28 +10,22 @@
 #define BAND_ROWS 32
 #define LANES 8
 
-static inline guint32 bits_of(float value) {
-  guint32 bits;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
 /* To nearest, ties to even, for magnitudes up to 2^15. */
 static inline guint16 to_half(float value) {
-  guint32 magnitude = bits_of(value) & 0x7fffffffU;
+  guint32 magnitude = gmm_bits_of(value) & 0x7fffffffU;
   guint32 normal = (magnitude - ((127U - 15U) << 23) + 0xfffU + (magnitude >> 13 & 1U)) >> 13;
   /* Beside 0.5 a float's last bit is worth 2^-24, as a subnormal half's is. */
-  guint32 subnormal = bits_of(fabsf(value) + 0.5F) - bits_of(0.5F);
-  guint32 is_subnormal = -(guint32)(magnitude < bits_of(0x1p-14F));
+  guint32 subnormal = gmm_bits_of(fabsf(value) + 0.5F) - gmm_bits_of(0.5F);
+  guint32 is_subnormal = -(guint32)(magnitude < gmm_bits_of(0x1p-14F));
   return (guint16)((subnormal & is_subnormal) | (normal & ~is_subnormal) |
-                   (bits_of(value) >> 16 & 0x8000U));
+                   (gmm_bits_of(value) >> 16 & 0x8000U));
 }
 
 /* The power of two by which the row is divided. It and its inverse are normal floats. */
 GMM_VECTORISED static float find_scale(const float *row, gsize count) {
   guint32 largest = 0;
   for (gsize i = 0; i < count; i++) {
-    guint32 magnitude = bits_of(row[i]) & 0x7fffffffU;
+    guint32 magnitude = gmm_bits_of(row[i]) & 0x7fffffffU;
     largest = MAX(largest, magnitude);
   }
   int exponent = (int)(largest >> 23) - 126;

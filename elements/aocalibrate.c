@@ -72,7 +72,7 @@ static gboolean process(GmmAoElement *element, gpointer tables, const GmmValues 
   return good;
 }
 
-static void add_stats(GmmAoElement *element, GstStructure *stats) {
+static void add_stats(GstElement *element, GstStructure *stats) {
   GstAoCalibrate *self = GST_AO_CALIBRATE(element);
   gst_structure_set(stats, "gaps", G_TYPE_UINT64, (guint64)self->gaps, "flux", G_TYPE_DOUBLE,
                     (double)self->flux, NULL);

@@ -45,7 +45,7 @@ static gboolean process(GmmAoElement *element, gpointer tables, const GmmValues 
   return TRUE;
 }
 
-static void add_stats(GmmAoElement *element, GstStructure *stats) {
+static void add_stats(GstElement *element, GstStructure *stats) {
   GstAoControl *self = (GstAoControl *)element;
   gst_structure_set(stats, "held", G_TYPE_UINT64, (guint64)self->held, "clamped", G_TYPE_UINT64,
                     (guint64)self->clamped, NULL);

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/spin.h"
 #include "elements/aoplan.h"
 #include "elements/buffer.h"
 
@@ -9,7 +10,6 @@
 
 #define OUTPUT_CAPS GMM_TENSOR_CAPS ", types=(string)float32"
 #define MAX_VALUES ((gsize)1 << 28)
-#define CACHE_LINE 64
 
 static GstBaseTransformClass *parent_class;
 
@@ -24,8 +24,14 @@ static gboolean report(GmmAoElement *self, GError *error) {
 
 /* Starting and stopping */
 
+static void drop_pool(GmmAoElement *self) {
+  gst_clear_buffer(&self->spare);
+  gst_clear_object(&self->pool);
+}
+
 static gboolean stop(GstBaseTransform *base) {
   GmmAoElement *self = GMM_AO_ELEMENT(base);
+  drop_pool(self);
   gmm_ao_plans_stop(self);
   gmm_stats_stop(&self->stats);
   self->caps_refused = self->caps_withheld = FALSE;
@@ -190,9 +196,11 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
 
 /* Downstream's pool where it offers one, since gpumatmul's is pinned; otherwise a plain one. */
 static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query) {
+  drop_pool(GMM_AO_ELEMENT(base));
   guint size = (guint)output_bytes(GMM_AO_ELEMENT(base));
   if (gst_query_get_n_allocation_params(query) == 0)
-    gst_query_add_allocation_param(query, NULL, &(GstAllocationParams){.align = CACHE_LINE - 1});
+    gst_query_add_allocation_param(query, NULL,
+                                   &(GstAllocationParams){.align = GMM_CACHE_LINE - 1});
   if (gst_query_get_n_allocation_pools(query) == 0)
     gst_query_add_allocation_pool(query, NULL, size, 2, 0);
   g_autoptr(GstBufferPool) pool = NULL;
@@ -278,16 +286,32 @@ static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *input, GstBuff
   return GST_FLOW_OK;
 }
 
-/* The object */
-
-/* The periodic stats message gains the element's own counts on its way out. */
-static gboolean post_message(GstElement *element, GstMessage *message) {
-  GmmAoElement *self = GMM_AO_ELEMENT(element);
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ELEMENT &&
-      gst_message_has_name(message, GMM_AO_ELEMENT_GET_CLASS(self)->stats_name))
-    GMM_AO_ELEMENT_GET_CLASS(self)->add_stats(self, gst_message_writable_structure(message));
-  return GST_ELEMENT_CLASS(parent_class)->post_message(element, message);
+static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *input,
+                                           GstBuffer **output) {
+  GmmAoElement *self = GMM_AO_ELEMENT(base);
+  if (G_UNLIKELY(!self->spare))
+    return parent_class->prepare_output_buffer(base, input, output);
+  *output = g_steal_pointer(&self->spare);
+  parent_class->copy_metadata(base, input, *output);
+  return GST_FLOW_OK;
 }
+
+/* It is called once more after each push, when the time that it takes delays nothing. */
+static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output) {
+  GmmAoElement *self = GMM_AO_ELEMENT(base);
+  if (base->queued_buf)
+    return parent_class->generate_output(base, output);
+  if (!self->pool)
+    self->pool = gst_base_transform_get_buffer_pool(base);
+  if (self->pool && !self->spare)
+    gst_buffer_pool_acquire_buffer(
+        self->pool, &self->spare,
+        &(GstBufferPoolAcquireParams){.flags = GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT});
+  *output = NULL;
+  return GST_FLOW_OK;
+}
+
+/* The object */
 
 static void dispatch_properties_changed(GObject *object, guint count, GParamSpec **specs) {
   /* A controller's step must not commit half of what another thread is setting. */
@@ -322,7 +346,6 @@ static void init_class(gpointer klass, gpointer data) {
     gst_element_class_add_static_pad_template(klass, &pads[i]);
   G_OBJECT_CLASS(klass)->finalize = finalize;
   G_OBJECT_CLASS(klass)->dispatch_properties_changed = dispatch_properties_changed;
-  GST_ELEMENT_CLASS(klass)->post_message = post_message;
 
   GstBaseTransformClass *base = klass;
   base->start = start;
@@ -335,6 +358,8 @@ static void init_class(gpointer klass, gpointer data) {
   base->decide_allocation = decide_allocation;
   base->transform_size = transform_size;
   base->submit_input_buffer = submit_input_buffer;
+  base->prepare_output_buffer = prepare_output_buffer;
+  base->generate_output = generate_output;
   base->transform = transform;
 }
 
@@ -348,6 +373,7 @@ static void init_instance(GTypeInstance *instance, gpointer element_class) {
   }
   g_mutex_init(&self->plan_lock);
   gmm_stats_init(&self->stats, self, klass->stats_name);
+  self->stats.add_counts = klass->add_stats;
   gmm_stats_set_facts(&self->stats, "generation", G_TYPE_UINT64, (guint64)0, NULL);
   self->reloader = gmm_reloader_new(&self->stats, gmm_ao_plans_reload, gmm_ao_plan_free);
   gst_base_transform_set_gap_aware(&self->parent, TRUE);

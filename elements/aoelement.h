@@ -71,6 +71,8 @@ typedef struct {
   GmmAoPlan *plan;
   GmmFormat format;
   guint64 arrival;
+  GstBufferPool *pool;
+  GstBuffer *spare; /* the next output, taken from the pool while no frame waits */
   gboolean memory_checked;
   gboolean caps_refused;
   gboolean caps_withheld; /* audio's, until a buffer shows how long a frame is */
@@ -97,8 +99,7 @@ typedef struct {
   /* `frame` is NULL for a GAP. FALSE flags the output GAP. */
   gboolean (*process)(GmmAoElement *self, gpointer tables, const GmmValues *frame, float *output);
 
-  /* Adds the element's own counts to `stats`, on any thread. */
-  void (*add_stats)(GmmAoElement *self, GstStructure *stats);
+  GmmAddCounts add_stats;
 } GmmAoElementClass;
 
 GType gmm_ao_element_get_type(void);

@@ -63,9 +63,7 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
   if (id == PROP_STATS_INTERVAL) {
     g_value_set_uint(value, gmm_stats_get_interval(&self->stats));
   } else if (id == PROP_STATS) {
-    GstStructure *stats = gmm_stats_get(&self->stats);
-    GMM_AO_ELEMENT_GET_CLASS(self)->add_stats(self, stats);
-    g_value_take_boxed(value, stats);
+    g_value_take_boxed(value, gmm_stats_get(&self->stats));
   } else if (id == PROP_WATCH) {
     g_value_set_boolean(value, gmm_reloader_get_watch(self->reloader));
   } else if (id >= PROP_NUMBERS && G_VALUE_HOLDS_DOUBLE(value)) {

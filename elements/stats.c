@@ -115,6 +115,8 @@ GstStructure *gmm_stats_get(GmmStats *stats) {
     gst_structure_set(figures, quantiles[i].field, G_TYPE_UINT64,
                       gmm_histogram_quantile(latency, quantiles[i].fraction), NULL);
   gst_structure_set(figures, "latency-max", G_TYPE_UINT64, (guint64)latency->max, NULL);
+  if (stats->add_counts)
+    stats->add_counts(stats->element, figures);
   return figures;
 }
 

@@ -5,8 +5,12 @@
 
 #include <gst/gst.h>
 
+/* Adds an element's own counts to `stats`, on any thread. */
+typedef void (*GmmAddCounts)(GstElement *element, GstStructure *stats);
+
 typedef struct {
   GstElement *element;
+  GmmAddCounts add_counts; /* optional */
   GmmHistogram latency;
   _Atomic guint64 frames;
   /* Under the element's object lock. */

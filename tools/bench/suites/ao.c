@@ -37,10 +37,12 @@ typedef struct {
 } Entry;
 
 /* An element between two pads of ours. */
-typedef struct {
+typedef struct Stage {
   GstElement *element;
   GstPad *source, *sink;
+  GstBuffer *input; /* NULL where it is the result of the stage before */
   GstBuffer *result;
+  struct Stage *next;
   gint64 finished;
 } Stage;
 
@@ -187,8 +189,11 @@ static gboolean open_plainly(GmmContender *self, GError **error) {
 
 static GstFlowReturn receive(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
   Stage *stage = GST_PAD_ELEMENT_PRIVATE(pad);
-  stage->finished = gmm_now();
+  Stage *next = stage->next;
   stage->result = buffer;
+  if (next)
+    return gst_pad_push(next->source, gst_buffer_ref(next->input ? next->input : buffer));
+  stage->finished = gmm_now();
   return GST_FLOW_OK;
 }
 
@@ -242,10 +247,14 @@ static gboolean start_stage(Stage *stage, GstCaps *caps) {
 static gboolean open_elements(GmmContender *self, GError **error) {
   const Entry *entry = self->settings;
   open_plainly(self, error);
+  Stage *previous = NULL;
   for (guint i = 0; i < N_STAGES; i++) {
     Stage *stage = &((Loop *)self->state)->stages[i];
     if (!(entry->stages & 1U << i))
       continue;
+    if (previous)
+      previous->next = stage;
+    previous = stage;
     stage->element = gmm_make_element(factories[i], error);
     if (!stage->element)
       return FALSE;
@@ -302,22 +311,21 @@ static void check_results(const Entry *entry, Loop *loop, gsize index) {
   }
 }
 
-/* In a loop a product lies between the first two, so each gets its own input; the mirror gets the
- * integrator's result. The time runs from the first push to the last result. */
+/* As in a pipeline, each element is called from within the push of the one before. A product would
+ * lie between the first two, so each gets its own input; the mirror gets the integrator's result.
+ * The time runs from the first push to the last result. */
 static gboolean step_elements(GmmContender *self, GmmStep *step, GError **error) {
-  const Scene *scene = ((const Entry *)self->settings)->scene;
+  const Entry *entry = self->settings;
   Loop *loop = self->state;
-  for (guint i = 0; i < N_STAGES; i++) {
-    Stage *stage = &loop->stages[i];
-    GstBuffer *input = (i == CALIBRATE ? scene->frames : scene->residuals)[step->start];
-    if (i == MIRROR && loop->stages[INTEGRATE].result)
-      input = loop->stages[INTEGRATE].result;
-    if (!stage->element)
-      continue;
-    if (gst_pad_push(stage->source, gst_buffer_ref(input)) != GST_FLOW_OK || !stage->result)
-      return gmm_fail(error, GMM_ERROR_FRAME, "%s gave no result", factories[i]);
-    step->end = stage->finished;
-  }
+  GstBuffer *residual = entry->scene->residuals[step->start];
+  loop->stages[CALIBRATE].input = entry->scene->frames[step->start];
+  loop->stages[INTEGRATE].input = residual;
+  loop->stages[MIRROR].input = entry->stages & 1U << INTEGRATE ? NULL : residual;
+  const Stage *first = &loop->stages[g_bit_nth_lsf(entry->stages, -1)];
+  const Stage *last = &loop->stages[g_bit_nth_msf(entry->stages, -1)];
+  if (gst_pad_push(first->source, gst_buffer_ref(first->input)) != GST_FLOW_OK || !last->result)
+    return gmm_fail(error, GMM_ERROR_FRAME, "an element gave no result");
+  step->end = last->finished;
   check_results(self->settings, loop, step->start);
   self->row.figures[GMM_FIGURE_ERROR] = loop->error;
   self->row.figures[GMM_FIGURE_TOLERANCE] = TOLERANCE;
