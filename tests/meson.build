@@ -17,11 +17,13 @@ subdir('core')
 subdir('formats')
 subdir('files')
 subdir('elements')
+subdir('crew')
 subdir('ao')
 subdir('view')
 subdir('faults')
 subdir('manual')
 subdir('interposer')
+subdir('gpu')
 subdir('tsan')
 
 foreach name, program : test_programs

@@ -8,6 +8,10 @@
 static char contexts[LEDGER_MOST_DEVICES];
 static CUcontext real_context;
 
+/* The pretended side of the thread's stack of contexts. */
+static _Thread_local int outer_devices[16];
+static _Thread_local guint depth;
+
 static gboolean exists(int device) {
   return device >= 0 && device < ledger_device_count();
 }
@@ -71,6 +75,40 @@ CUresult cuCtxSetCurrent(CUcontext ctx) {
   if (status == CUDA_SUCCESS)
     ledger_set_current_device(pretended ? (int)device : LEDGER_NO_DEVICE);
   return status;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  *device = ordinal;
+  return exists(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
+  CUresult status = REAL(cuDevicePrimaryCtxRetain)(pctx, 0);
+  if (status != CUDA_SUCCESS)
+    return status;
+  g_atomic_pointer_set(&real_context, *pctx);
+  *pctx = (CUcontext)&contexts[dev];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext ctx) {
+  guintptr device = (guintptr)ctx - (guintptr)contexts;
+  gboolean pretended = device < LEDGER_MOST_DEVICES;
+  g_assert(depth < G_N_ELEMENTS(outer_devices));
+  CUresult status = REAL(cuCtxPushCurrent)(pretended ? g_atomic_pointer_get(&real_context) : ctx);
+  if (status != CUDA_SUCCESS)
+    return status;
+  outer_devices[depth++] = ledger_current_device();
+  if (!pretended)
+    ledger_set_current_device(LEDGER_NO_DEVICE);
+  else if ((int)device != ledger_current_device() && ledger_count_switch((int)device))
+    ledger_set_current_device((int)device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *pctx) {
+  ledger_set_current_device(depth > 0 ? outer_devices[--depth] : LEDGER_NO_DEVICE);
+  return REAL(cuCtxPopCurrent)(pctx);
 }
 
 CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes,

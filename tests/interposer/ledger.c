@@ -1,5 +1,7 @@
 #include "tests/interposer/ledger.h"
 
+#include "tests/interposer/controls.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
@@ -41,6 +43,8 @@ static GMutex lock;
 static GTree *books[LEDGER_N_KINDS]; /* sets of Entry, by address */
 static GHashTable *real_functions;
 static guint64 calls, switches, calls_of_failing_function;
+static guint calls_until_doom;
+static const char *doomed_function;
 static guint64 first_switches[LEDGER_MOST_DEVICES];
 
 G_NORETURN G_GNUC_PRINTF(1, 2) static void fail(const char *format, ...) {
@@ -130,7 +134,31 @@ void ledger_enter(const char *function, const void *caller) {
   g_mutex_unlock(&lock);
 }
 
+const char *gmm_interposer_doom(guint call) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+  calls_until_doom = call;
+  return g_steal_pointer(&doomed_function);
+}
+
+guint gmm_interposer_count_objects(void) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+  guint count = 0;
+  for (int kind = 0; kind < LEDGER_N_KINDS; kind++)
+    count += (guint)g_tree_nnodes(books[kind]);
+  return count;
+}
+
+static gboolean counts_down_to_doom(void) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+  if (calls_until_doom == 0 || --calls_until_doom > 0)
+    return FALSE;
+  doomed_function = current_function;
+  return TRUE;
+}
+
 gboolean ledger_is_doomed(void) {
+  if (counts_down_to_doom())
+    return TRUE;
   if (!function_to_fail || !g_str_has_prefix(current_function, function_to_fail))
     return FALSE;
   const char *suffix = current_function + strlen(function_to_fail);

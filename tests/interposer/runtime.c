@@ -7,6 +7,12 @@
 #define OR_NO_MEMORY(call) (ledger_is_doomed() ? cudaErrorMemoryAllocation : (call))
 #define OR_NO_LAUNCH(call) (ledger_is_doomed() ? cudaErrorLaunchOutOfResources : (call))
 
+/* A poll can fail only once the work has ended, as with CUDA. So polls also count alike each time.
+ */
+static cudaError_t unless_busy(cudaError_t status) {
+  return status == cudaErrorNotReady ? status : OR_NO_LAUNCH(status);
+}
+
 static void check_copy(const void *target, const void *source, cudaStream_t stream) {
   ledger_check_address(target);
   ledger_check_address(source);
@@ -123,7 +129,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   ENTER();
   ledger_check_stream(stream);
-  return OR_NO_LAUNCH(REAL(cudaStreamQuery)(stream));
+  return unless_busy(REAL(cudaStreamQuery)(stream));
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
@@ -165,7 +171,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   ENTER();
   ledger_check(LEDGER_EVENT, event);
-  return OR_NO_LAUNCH(REAL(cudaEventQuery)(event));
+  return unless_busy(REAL(cudaEventQuery)(event));
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {

@@ -19,6 +19,7 @@ HARMLESS = {
     "cublasGetStatusString",
     "cudaGetErrorString",
     "cudaGetLastError",
+    "cudaThreadExchangeStreamCaptureMode",
 }
 
 PRELUDE = """
@@ -107,7 +108,7 @@ def symbols(path, which):
 
 def test_covers_every_call_of_the_module(build_dir, library):
     imported = symbols(build_dir / "core/libgpumatmul-cuda.so", "--undefined-only")
-    assert {"cudaMalloc", "cublasSgemv_v2", "cuCtxSetCurrent"} <= imported
+    assert {"cudaMalloc", "cublasSgemv_v2", "cuCtxPushCurrent_v2"} <= imported
     assert imported - HARMLESS - symbols(library, "--defined-only") == set()
 
 

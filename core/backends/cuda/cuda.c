@@ -1,7 +1,6 @@
 /* The CUDA back end's table: it picks a store and a runner for each part, and enters its device. */
 #include "core/backends/cuda/keeper.h"
 #include "core/backends/cuda/part.h"
-#include "core/error.h"
 
 #include <stdatomic.h>
 
@@ -18,7 +17,7 @@
 
 static void clear_runner(CudaSlot *slot) {
   if (slot->running) {
-    cudaStreamSynchronize(slot->stream);
+    gmm_cuda_await(slot->stream);
     slot->part->runner->clear(slot);
   }
   g_clear_pointer(&slot->running, g_free);
@@ -26,13 +25,16 @@ static void clear_runner(CudaSlot *slot) {
 
 static void close_slot(CudaSlot *slot) {
   if (slot->stream)
-    cudaStreamSynchronize(slot->stream);
+    gmm_cuda_await(slot->stream);
   clear_runner(slot);
   if (slot->stored)
     slot->part->store->clear(slot);
   g_free(slot->stored);
-  if (slot->blas)
+  if (slot->blas && !gmm_cuda_is_stuck(slot->part->device)) {
+    g_mutex_lock(&gmm_cuda_capturing);
     cublasDestroy(slot->blas);
+    g_mutex_unlock(&gmm_cuda_capturing);
+  }
   gmm_cuda_free(slot->workspace);
   gmm_cuda_free_pinned(slot->upload_memory);
   gmm_cuda_free_stream(slot->stream);
@@ -49,6 +51,12 @@ static void close_part(GmmPart *base) {
   if (!part->spec.resident)
     gmm_cuda_count_plain_part(part->device, -1);
   g_free(part);
+}
+
+static gboolean enter_to_build(CudaVisit *visit, int device, GError **error) {
+  if (gmm_cuda_is_stuck(device))
+    return gmm_cuda_fail(device, cudaErrorTimeout, "doing earlier work", error);
+  return gmm_cuda_enter(visit, device, error);
 }
 
 static gboolean open_slot(CudaSlot *slot, GError **error) {
@@ -102,7 +110,7 @@ static GmmPart *open_part(int device, const GmmPartSpec *spec, GError **error) {
   for (guint i = 0; i < GMM_SLOTS; i++)
     part->slots[i] = (CudaSlot){.part = part, .index = i};
   g_auto(CudaVisit) visit = {0};
-  if (!gmm_cuda_enter(&visit, device, error) || !pick_store(part, error))
+  if (!enter_to_build(&visit, device, error) || !pick_store(part, error))
     return NULL;
   if (!spec->resident)
     gmm_cuda_count_plain_part(device, 1);
@@ -132,7 +140,7 @@ static gboolean load(GmmPart *base, guint index, const GmmBlock *block, GError *
   CudaPart *part = (CudaPart *)base;
   CudaSlot *slot = &part->slots[index];
   g_auto(CudaVisit) visit = {0};
-  if (!gmm_cuda_enter(&visit, part->device, error))
+  if (!enter_to_build(&visit, part->device, error))
     return FALSE;
   slot->loaded = (slot->stored || open_slot(slot, error)) &&
                  part->store->load(slot, block, error) && adopt(slot, error);
@@ -156,6 +164,8 @@ static gboolean prepare(GmmPart *base, const GmmPlan *plan, GError **error) {
   part->runner = NULL;
   if (!plan)
     return TRUE;
+  if (gmm_cuda_is_stuck(part->device))
+    return gmm_cuda_check(cudaErrorTimeout, "doing earlier work", error);
   part->plan = *plan;
   if (part->spec.resident)
     part->runner = &gmm_cuda_resident;
@@ -193,7 +203,7 @@ static gboolean wait_for(GmmPart *base, guint ticket, gint64 deadline, GError **
   /* The clock is read before each poll, so that a process that was suspended looks once more. */
   for (gint64 now = began; slot; now = g_get_monotonic_time()) {
     status = part->runner->poll(slot, ticket);
-    if (status != cudaErrorNotReady || now > deadline || base->unresponsive)
+    if (status != cudaErrorNotReady || now > deadline || part->given_up)
       break;
     if (now - began > SPINNING)
       g_usleep(NAP);
@@ -202,11 +212,12 @@ static gboolean wait_for(GmmPart *base, guint ticket, gint64 deadline, GError **
   if (G_LIKELY(status == cudaSuccess))
     return TRUE;
   if (status != cudaErrorNotReady)
-    return gmm_fail(error, GMM_ERROR_DEVICE, "CUDA device %d failed while computing: %s",
-                    part->device, cudaGetErrorString(status));
-  base->unresponsive = TRUE;
-  return gmm_fail(error, GMM_ERROR_DEVICE, "CUDA device %d has not answered for %d seconds",
-                  part->device, (int)((deadline - began) / G_TIME_SPAN_SECOND));
+    return gmm_cuda_fail(part->device, status, "computing", error);
+  /* Closing the part is still safe: it frees only what the device has let go of. */
+  g_auto(CudaVisit) last_visit = {0};
+  if (!atomic_exchange(&part->given_up, TRUE) && gmm_cuda_enter(&last_visit, part->device, NULL))
+    gmm_cuda_give_up(slot->stream);
+  return gmm_cuda_fail(part->device, cudaErrorTimeout, "computing", error);
 }
 
 __attribute__((visibility("default"))) const GmmBackend *gmm_module_backend(void) {

@@ -1,5 +1,6 @@
 #include "core/backends/cuda/device.h"
 
+#include "core/backends/cuda/health.h"
 #include "core/backends/cuda/keeper.h"
 #include "core/error.h"
 #include "core/memory.h"
@@ -8,44 +9,12 @@
 #define OLDEST_CAPABILITY 75
 #define CHECKED_BYTES ((gsize)4 << 20)
 
-/* For messages: after a fatal error CUDA answers no question. */
-static _Thread_local int entered_device;
-
-gboolean gmm_cuda_enter(CudaVisit *visit, int device, GError **error) {
-  /* The context is saved, not the device: a thread without one reports device 0, and setting that
-   * again would create a context there. */
-  if (cuCtxGetCurrent(&visit->saved) != CUDA_SUCCESS)
-    visit->saved = NULL;
-  visit->entered = TRUE;
-  entered_device = device;
-  return gmm_cuda_check(cudaSetDevice(device), "starting up", error);
-}
-
-void gmm_cuda_leave(CudaVisit *visit) {
-  if (visit->entered)
-    cuCtxSetCurrent(visit->saved);
-}
-
-gboolean gmm_cuda_check(cudaError_t status, const char *doing, GError **error) {
-  if (G_LIKELY(status == cudaSuccess))
-    return TRUE;
-  cudaGetLastError(); /* or the application's next launch would report it */
-  return gmm_fail(error, status == cudaErrorMemoryAllocation ? GMM_ERROR_MEMORY : GMM_ERROR_DEVICE,
-                  "CUDA device %d failed while %s: %s", entered_device, doing,
-                  cudaGetErrorString(status));
-}
-
-gboolean gmm_cublas_check(cublasStatus_t status, const char *doing, GError **error) {
-  return status == CUBLAS_STATUS_SUCCESS ||
-         gmm_fail(error, status == CUBLAS_STATUS_ALLOC_FAILED ? GMM_ERROR_MEMORY : GMM_ERROR_DEVICE,
-                  "cuBLAS on device %d failed while %s: %s", entered_device, doing,
-                  cublasGetStatusString(status));
-}
-
 void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error) {
   void *memory = NULL;
   g_auto(CudaParking) parking = gmm_cuda_park();
-  cudaError_t status = cudaMalloc(&memory, MAX(bytes, 1));
+  cudaError_t status = gmm_cuda_is_stuck(gmm_cuda_entered_device())
+                           ? cudaErrorTimeout
+                           : cudaMalloc(&memory, MAX(bytes, 1));
   if (status != cudaErrorMemoryAllocation)
     return gmm_cuda_check(status, "allocating memory", error) ? memory : NULL;
   cudaGetLastError();
@@ -56,7 +25,7 @@ void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error) {
   g_autofree char *available = g_format_size(spare);
   gmm_set_error(error, GMM_ERROR_MEMORY,
                 "cannot allocate %s for %s on CUDA device %d, which has %s free", wanted, purpose,
-                entered_device, available);
+                gmm_cuda_entered_device(), available);
   return NULL;
 }
 
@@ -73,7 +42,9 @@ void *gmm_cuda_allocate_pinned(gsize bytes, GError **error) {
   void *memory = NULL;
   g_auto(CudaParking) parking = gmm_cuda_park();
   cudaError_t status =
-      cudaHostAlloc(&memory, MAX(bytes, 1), cudaHostAllocPortable | cudaHostAllocMapped);
+      gmm_cuda_is_stuck(gmm_cuda_entered_device())
+          ? cudaErrorTimeout
+          : cudaHostAlloc(&memory, MAX(bytes, 1), cudaHostAllocPortable | cudaHostAllocMapped);
   return gmm_cuda_check(status, "allocating pinned host memory", error) ? memory : NULL;
 }
 
@@ -81,7 +52,7 @@ gboolean gmm_cuda_zero(void *memory, gsize bytes, cudaStream_t stream, GError **
   /* It takes a kernel, and the resident one may leave no multiprocessor for that. */
   g_auto(CudaParking) parking = gmm_cuda_park();
   return gmm_cuda_check(cudaMemsetAsync(memory, 0, bytes, stream), "clearing memory", error) &&
-         gmm_cuda_check(cudaStreamSynchronize(stream), "clearing memory", error);
+         gmm_cuda_check(gmm_cuda_await(stream), "clearing memory", error);
 }
 
 gboolean gmm_cuda_new_stream(cudaStream_t *stream, GError **error) {
@@ -98,19 +69,21 @@ void gmm_cuda_free(void *memory) {
   if (!memory)
     return;
   g_auto(CudaParking) parking = gmm_cuda_park();
-  cudaFree(memory);
+  if (!gmm_cuda_is_stuck(gmm_cuda_entered_device()))
+    cudaFree(memory);
 }
 
 void gmm_cuda_free_pinned(void *memory) {
   if (!memory)
     return;
   g_auto(CudaParking) parking = gmm_cuda_park();
-  cudaFreeHost(memory);
+  if (!gmm_cuda_is_stuck(CUDA_ANY_DEVICE))
+    cudaFreeHost(memory);
 }
 
 void gmm_cuda_free_stream(cudaStream_t stream) {
   if (stream) {
-    cudaStreamSynchronize(stream);
+    gmm_cuda_await(stream);
     cudaStreamDestroy(stream);
   }
 }

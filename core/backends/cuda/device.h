@@ -1,27 +1,9 @@
 /* GPUs and their memory. */
 #pragma once
 
+#include "core/backends/cuda/status.h"
+#include "core/backends/cuda/visit.h"
 #include "core/block.h"
-
-#include <cublas_v2.h>
-#include <cuda.h>
-#include <cuda_runtime_api.h>
-
-/* Every call into CUDA is made between enter and leave, which give the calling thread back the
- * context that it had. Leave is due also if enter fails, and harmless without it. */
-typedef struct {
-  gboolean entered;
-  CUcontext saved;
-} CudaVisit;
-
-gboolean gmm_cuda_enter(CudaVisit *visit, int device, GError **error);
-void gmm_cuda_leave(CudaVisit *visit);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CudaVisit, gmm_cuda_leave)
-
-/* TRUE on success. `doing` completes "CUDA device 0 failed while …". */
-gboolean gmm_cuda_check(cudaError_t status, const char *doing, GError **error);
-gboolean gmm_cublas_check(cublasStatus_t status, const char *doing, GError **error);
 
 /* On the current device. `purpose` completes "cannot allocate 1 GB for …". */
 void *gmm_cuda_allocate(gsize bytes, const char *purpose, GError **error);
@@ -34,7 +16,7 @@ gboolean gmm_cuda_new_event(cudaEvent_t *event, GError **error);
 /* Waits for the end. */
 gboolean gmm_cuda_zero(void *memory, gsize bytes, cudaStream_t stream, GError **error);
 
-/* These take NULL. A stream's work ends first. */
+/* These take NULL. A stream's work ends first. Memory that a stuck device may use is abandoned. */
 void gmm_cuda_free(void *memory);
 void gmm_cuda_free_pinned(void *memory);
 void gmm_cuda_free_stream(cudaStream_t stream);

@@ -8,6 +8,11 @@
  * large ones. */
 #define COPY_NODE_BYTES ((gsize)16 << 10)
 
+#define CAPTURE_ATTEMPTS 1000
+#define DOING "building a graph"
+
+GMutex gmm_cuda_capturing;
+
 typedef enum { FROM_STAGING, FROM_ADDRESS, N_ROUTES } Route;
 
 typedef struct {
@@ -32,29 +37,46 @@ static gboolean enqueue(CudaSlot *slot, guint slice, Route route, const GmmBlock
          slot->part->store->enqueue(slot, slice, &self->x, y, error);
 }
 
+/* Gives the graph, if any, also after a failure. `spoilt` is set if another thread of the
+ * application caused that. */
+static gboolean record(CudaSlot *slot, guint slice, Route route, cudaGraph_t *graph,
+                       gboolean *spoilt, GError **error) {
+  const Graphs *self = slot->running;
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gmm_cuda_capturing);
+  /* The relaxed mode lets the application's other threads go on using CUDA. */
+  if (!gmm_cuda_check(cudaStreamBeginCapture(slot->stream, cudaStreamCaptureModeRelaxed), DOING,
+                      error))
+    return FALSE;
+  gboolean queued = enqueue(slot, slice, route, &self->y, error);
+  cudaError_t status = cudaStreamEndCapture(slot->stream, graph);
+  *spoilt = status == cudaErrorStreamCaptureInvalidated;
+  return gmm_cuda_check(status, DOING, queued ? error : NULL) && queued;
+}
+
 /* The other slot may be serving frames, so nothing here writes to the plan's memory. */
 static gboolean capture(CudaSlot *slot, guint slice, Route route, const GmmBlock *scrap,
                         GError **error) {
-  const char *doing = "building a graph";
   Graphs *self = slot->running;
   cudaGraphExec_t *ready = &self->graphs[slice * N_ROUTES + route];
   if (*ready)
     cudaGraphExecDestroy(*ready);
   *ready = NULL;
-  /* A plain run first: cuBLAS loads its kernels on first use. The relaxed mode lets the
-   * application's other threads go on using CUDA. */
-  if (!enqueue(slot, slice, route, scrap, error) || !gmm_cuda_settle(slot, doing, error) ||
-      !gmm_cuda_check(cudaStreamBeginCapture(slot->stream, cudaStreamCaptureModeRelaxed), doing,
-                      error))
+  /* A plain run first: cuBLAS loads its kernels on first use. */
+  if (!enqueue(slot, slice, route, scrap, error) || !gmm_cuda_settle(slot, DOING, error))
     return FALSE;
   cudaGraph_t graph = NULL;
-  gboolean built = enqueue(slot, slice, route, &self->y, error);
-  built &= gmm_cuda_check(cudaStreamEndCapture(slot->stream, &graph), doing, built ? error : NULL);
-  built = built && gmm_cuda_check(cudaGraphInstantiateWithFlags(ready, graph, 0), doing, error);
+  gboolean built = FALSE;
+  gboolean spoilt = TRUE;
+  for (int attempt = 0; spoilt && attempt < CAPTURE_ATTEMPTS; attempt++) {
+    spoilt = FALSE;
+    g_clear_error(error);
+    built = record(slot, slice, route, &graph, &spoilt, error);
+  }
+  built = built && gmm_cuda_check(cudaGraphInstantiateWithFlags(ready, graph, 0), DOING, error);
   if (graph)
     cudaGraphDestroy(graph);
-  return built && gmm_cuda_check(cudaGraphUpload(*ready, slot->stream), doing, error) &&
-         gmm_cuda_settle(slot, doing, error);
+  return built && gmm_cuda_check(cudaGraphUpload(*ready, slot->stream), DOING, error) &&
+         gmm_cuda_settle(slot, DOING, error);
 }
 
 static gboolean capture_all(CudaSlot *slot, GError **error) {

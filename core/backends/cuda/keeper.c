@@ -15,8 +15,6 @@
 #define LULL_PATIENCE (3 * G_TIME_SPAN_MILLISECOND)
 #define LULL_MOMENT 15
 
-#define ENDING_PATIENCE (10 * G_TIME_SPAN_SECOND)
-
 typedef struct {
   int device;
   int plain_parts;
@@ -127,16 +125,7 @@ static cudaError_t end_life(Keeper *self) {
   for (guint i = 0; i < self->launch.n_seats; i++)
     __atomic_store_n(&self->launch.seats[i].doorbell->dismissed, self->launch.life,
                      __ATOMIC_RELEASE);
-  gint64 began = g_get_monotonic_time();
-  for (gint64 now = began;; now = g_get_monotonic_time()) {
-    cudaError_t status = cudaStreamQuery(self->stream);
-    if (status != cudaErrorNotReady)
-      return status;
-    if (now - began > ENDING_PATIENCE)
-      return cudaErrorTimeout;
-    if (now - began > LULL_PATIENCE)
-      g_usleep(100);
-  }
+  return gmm_cuda_await(self->stream);
 }
 
 /* With the lock, which it lets go while it works. Keeps the kernel running until it is parked. */

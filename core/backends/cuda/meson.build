@@ -67,14 +67,17 @@ if cuda_found
     'dense.c',
     'device.c',
     'graph.c',
+    'health.c',
     'keeper.c',
     'mailbox.c',
     'queue.c',
     'resident.c',
     'rows.c',
     'seating.c',
+    'status.c',
     'streamed.c',
     'transfer.c',
     'triangle.c',
+    'visit.c',
   ) + cuda_compiler.process('copy.cu', 'half.cu', 'resident.cu', 'unpack.cu')
 endif

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/backends/backend.h"
-#include "core/backends/cuda/device.h"
+#include "core/backends/cuda/health.h"
 
 typedef struct CudaPart CudaPart;
 typedef struct CudaStore CudaStore;
@@ -32,9 +32,10 @@ struct CudaPart {
   GmmPlan plan;
   const CudaRunner *runner; /* NULL without a plan */
   CudaSlot slots[GMM_SLOTS];
-  CudaSeat *seat;         /* in the resident kernel */
-  CudaSlot *_Atomic live; /* of the latest job */
-  _Atomic gboolean busy;  /* from a job's start until a wait has ended */
+  CudaSeat *seat;            /* in the resident kernel */
+  CudaSlot *_Atomic live;    /* of the latest job */
+  _Atomic gboolean busy;     /* from a job's start until a wait has ended */
+  _Atomic gboolean given_up; /* on one job, and so on those behind it */
 };
 
 /* Its functions are called with the device current. */
@@ -69,6 +70,10 @@ struct CudaRunner {
 extern const CudaStore gmm_cuda_dense, gmm_cuda_streamed, gmm_cuda_triangle, gmm_cuda_rows;
 extern const CudaRunner gmm_cuda_graph, gmm_cuda_queue, gmm_cuda_resident;
 
+/* While a stream is captured, CUDA fails any wait for the whole device, and the capture with it.
+ * This is held over each capture, and over each of our calls that waits so. */
+extern GMutex gmm_cuda_capturing;
+
 /* Copies a host block into a device block of the same size, in any two layouts, and waits. */
 gboolean gmm_cuda_upload(CudaSlot *slot, const GmmBlock *target, const GmmBlock *source,
                          GError **error);
@@ -82,7 +87,7 @@ gboolean gmm_cuda_unpack(const CudaSlot *slot, const GmmJob *job, const GmmBlock
                          cudaStream_t stream, GError **error);
 
 static inline gboolean gmm_cuda_settle(CudaSlot *slot, const char *doing, GError **error) {
-  return gmm_cuda_check(cudaStreamSynchronize(slot->stream), doing, error);
+  return gmm_cuda_check(gmm_cuda_await(slot->stream), doing, error);
 }
 
 /* The part's columns in one slice: the length of the vectors that it meets. */

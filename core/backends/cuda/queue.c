@@ -101,9 +101,9 @@ static gboolean start(CudaSlot *slot, const GmmJob *job, GError **error) {
       gmm_cuda_check(cudaEventRecord(self->ends[job->ticket], self->outbound), "copying", error))
     return TRUE;
   /* No event marks the end of a job that was half started, and its input is about to be freed. */
-  cudaStreamSynchronize(self->inbound);
-  cudaStreamSynchronize(slot->stream);
-  cudaStreamSynchronize(self->outbound);
+  gmm_cuda_await(self->inbound);
+  gmm_cuda_await(slot->stream);
+  gmm_cuda_await(self->outbound);
   return FALSE;
 }
 

@@ -1,0 +1,52 @@
+#include "core/backends/cuda/visit.h"
+
+#include "core/backends/cuda/status.h"
+
+#define MOST_DEVICES 256
+
+static _Thread_local int entered_device;
+
+/* Each device's primary context, which the application's own runtime calls share. */
+static _Atomic CUcontext contexts[MOST_DEVICES];
+
+static CUresult find_context(int device, CUcontext *context) {
+  if (device < 0 || device >= MOST_DEVICES)
+    return CUDA_ERROR_INVALID_DEVICE;
+  *context = contexts[device];
+  if (*context)
+    return CUDA_SUCCESS;
+  CUdevice handle;
+  CUresult status = cuDeviceGet(&handle, device);
+  if (status == CUDA_SUCCESS)
+    status = cuDevicePrimaryCtxRetain(context, handle);
+  if (status == CUDA_SUCCESS)
+    contexts[device] = *context;
+  return status;
+}
+
+/* cudaSetDevice() cannot be undone on a thread that had no context, short of making it one. */
+gboolean gmm_cuda_enter(CudaVisit *visit, int device, GError **error) {
+  CUcontext context;
+  CUresult status = find_context(device, &context);
+  if (status == CUDA_SUCCESS)
+    status = cuCtxPushCurrent(context);
+  if (status != CUDA_SUCCESS) /* the two interfaces number their errors alike */
+    return gmm_cuda_fail(device, (cudaError_t)status, "starting up", error);
+  *visit = (CudaVisit){TRUE, entered_device, cudaStreamCaptureModeRelaxed};
+  entered_device = device;
+  /* Otherwise a capture on any of the application's threads makes our calls fail, and they it. */
+  cudaThreadExchangeStreamCaptureMode(&visit->outer_mode);
+  return TRUE;
+}
+
+void gmm_cuda_leave(CudaVisit *visit) {
+  if (!visit->entered)
+    return;
+  cudaThreadExchangeStreamCaptureMode(&visit->outer_mode);
+  cuCtxPopCurrent(&(CUcontext){NULL});
+  entered_device = visit->outer_device;
+}
+
+int gmm_cuda_entered_device(void) {
+  return entered_device;
+}

@@ -1,0 +1,91 @@
+/* Batches that are large enough for several threads to copy them. */
+#include "core/crew.h"
+#include "tests/support/trial.h"
+
+#define CHORES 20000
+
+static void count_once(const GmmChore *chore) {
+  ++*(guint *)chore->target;
+}
+
+static void test_marks_stand_for_finished_chores(void) {
+  for (guint threads = 0; threads <= 3; threads++) {
+    GmmCrew *crew = gmm_crew_new(threads);
+    g_autofree guint *counts = g_new0(guint, CHORES);
+    g_autofree guint64 *marks = g_new0(guint64, CHORES);
+    g_autoptr(GRand) dice = g_rand_new_with_seed(gmm_test_seed());
+    gsize checked = 0;
+    for (gsize posted = 0; posted < CHORES; posted++) {
+      marks[posted] = gmm_crew_post(crew, &(GmmChore){count_once, .target = &counts[posted]},
+                                    (gsize)g_rand_int_range(dice, 1, GMM_CHORE_BYTES));
+      gboolean last = posted + 1 == CHORES;
+      if (!last && g_rand_int_range(dice, 0, 700) > 0)
+        continue;
+      gsize until = last ? posted : (checked + posted) / 2;
+      gmm_crew_await(crew, marks[until]);
+      for (; checked <= until; checked++)
+        gmm_check(counts[checked] == 1, "chore %zu ran %u times", checked, counts[checked]);
+      g_usleep(g_rand_boolean(dice) ? 1000 : 0); /* long enough for the threads to fall asleep */
+    }
+    gmm_crew_free(crew);
+  }
+}
+
+static void test_large_batches(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 3, .columns = 4100, .batch = 70, .buffers = 400},
+      {.rows = 3, .columns = 4100, .batch = 70, .buffers = 400, .pinned = TRUE},
+      {.rows = 3,
+       .columns = 4100,
+       .batch = 70,
+       .buffers = 150,
+       .pinned = TRUE,
+       .parts = 2,
+       .partition = "inputs"},
+      {.rows = 3, .columns = 4101, .batch = 70, .buffers = 150, .pinned = TRUE},
+      {.rows = 3, .columns = 4100, .batch = 70, .buffers = 150, .input = "GRAY16_BE", .height = 4},
+      {.rows = 4100, .columns = 3, .batch = 70, .buffers = 400},
+      {.rows = 4100,
+       .columns = 4,
+       .batch = 70,
+       .buffers = 150,
+       .alpha = 3,
+       .bias = TRUE,
+       .parts = 2,
+       .partition = "inputs"},
+      {.rows = 4100, .columns = 3, .batch = 70, .buffers = 150, .beta = 0.5},
+      {.rows = 4100, .columns = 3, .batch = 70, .buffers = 150, .precision = "half"},
+      {.rows = 3, .columns = 2100, .batch = 70, .buffers = 150, .input = "complex64"},
+      {.rows = 2100, .columns = 3, .batch = 70, .buffers = 150, .input = "complex64"},
+      {.rows = 2100, .columns = 3, .batch = 3, .frames = 50, .buffers = 7, .matrix = "complex64"},
+      {.rows = 3, .columns = 1100, .frames = 300, .buffers = 3},
+      {.rows = 1100, .columns = 3, .frames = 300, .buffers = 3},
+      {.rows = 64, .columns = 2, .frames = 9000, .buffers = 2, .input = "F32LE"},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(trials); i++)
+    gmm_trial_run(backend, &trials[i]);
+}
+
+/* The y before is the last of a batch that other threads have finished. */
+static void test_beta_rises_after_a_shared_batch(const GmmTestBackend *backend) {
+  g_autoptr(GmmRun) run = gmm_run_start(
+      backend, &(GmmTrial){.rows = 4100, .columns = 3, .batch = 70, .alpha = 3, .bias = TRUE});
+  for (guint frame = 0; run && frame < 210; frame++) {
+    if (frame % 35 == 0 && frame >= 70) {
+      run->trial.beta = frame % 105 == 0 ? 0 : 0.5;
+      g_object_set(run->rig->element, "beta", run->trial.beta, NULL);
+    }
+    gmm_run_push(run);
+  }
+  if (run)
+    gmm_run_check(run);
+}
+
+int main(int argc, char **argv) {
+  gmm_test_init(&argc, &argv);
+  gmm_test_add("/crew/marks-stand-for-finished-chores", test_marks_stand_for_finished_chores);
+  gmm_test_add_backends("crew", "large-batches", test_large_batches);
+  gmm_test_add_backends("crew", "beta-rises-after-a-shared-batch",
+                        test_beta_rises_after_a_shared_batch);
+  return g_test_run();
+}

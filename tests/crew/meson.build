@@ -1,0 +1,1 @@
+test_programs += {'crew': executable('test-crew', 'crew.c', dependencies: support_dep)}

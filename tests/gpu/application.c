@@ -1,0 +1,82 @@
+#include "tests/gpu/application.h"
+
+#include "core/backends/registry.h"
+
+#include <dlfcn.h>
+
+#define HOG_THREADS 512
+#define HOG_BLOCKS 4096 /* more than any GPU runs at once */
+
+/* Waits until the word is not 0. */
+static const char hog_code[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
+                               ".visible .entry hog(.param .u64 word) {\n"
+                               "  .reg .u64 address; .reg .u32 value; .reg .pred waiting;\n"
+                               "  ld.param.u64 address, [word];\n"
+                               "again:\n"
+                               "  nanosleep.u32 1000000;\n"
+                               "  ld.volatile.global.u32 value, [address];\n"
+                               "  setp.eq.u32 waiting, value, 0;\n"
+                               "  @waiting bra again;\n"
+                               "  ret;\n"
+                               "}\n";
+
+struct GmmHog {
+  CUmodule module;
+  CUfunction kernel;
+  cudaStream_t stream;
+  _Atomic guint32 *released; /* pinned */
+};
+
+void *gmm_find_cuda_function(const char *name) {
+  Dl_info library;
+  void *function = dlsym(RTLD_DEFAULT, name);
+  if (!function && dladdr(gmm_backend_get(GMM_BACKEND_CUDA, NULL, NULL), &library))
+    function = dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+  if (!function)
+    g_error("CUDA has no %s", name);
+  return function;
+}
+
+gboolean gmm_skip_if_watched(void) {
+  if (!dlsym(RTLD_DEFAULT, "gmm_interposer_doom") &&
+      !dlopen("libsanitizer-collection.so", RTLD_LAZY | RTLD_NOLOAD))
+    return FALSE;
+  g_test_skip("misuses the GPU on purpose, so not under the interposer or compute-sanitizer");
+  return TRUE;
+}
+
+GmmHog *gmm_hog_new(void) {
+  GmmHog *hog = g_new0(GmmHog, 1);
+  if (CUDA(cudaSetDevice)(0) || CUDA(cudaMallocHost)((void **)&hog->released, sizeof(guint32)) ||
+      CUDA(cudaStreamCreateWithFlags)(&hog->stream, cudaStreamNonBlocking) ||
+      CUDA(cuModuleLoadData)(&hog->module, hog_code) ||
+      CUDA(cuModuleGetFunction)(&hog->kernel, hog->module, "hog"))
+    g_error("the test's kernel does not load");
+  *hog->released = FALSE;
+  return hog;
+}
+
+static void launch(const GmmHog *hog, const void *word) {
+  void *arguments[] = {(void *)&word};
+  gmm_check(CUDA(cuLaunchKernel)(hog->kernel, HOG_BLOCKS, 1, 1, HOG_THREADS, 1, 1, 0, hog->stream,
+                                 arguments, NULL) == CUDA_SUCCESS,
+            "the test's kernel does not start");
+}
+
+void gmm_hog_spin(GmmHog *hog) {
+  launch(hog, (const void *)hog->released);
+}
+
+void gmm_hog_crash(GmmHog *hog) {
+  launch(hog, NULL);
+  gmm_check(CUDA(cudaStreamSynchronize)(hog->stream) != cudaSuccess, "the kernel did not crash");
+}
+
+void gmm_hog_free(GmmHog *hog) {
+  *hog->released = TRUE;
+  CUDA(cudaDeviceSynchronize)();
+  CUDA(cudaStreamDestroy)(hog->stream);
+  CUDA(cuModuleUnload)(hog->module);
+  CUDA(cudaFreeHost)((void *)hog->released);
+  g_free(hog);
+}

@@ -1,0 +1,27 @@
+/* An application that uses CUDA beside the plugin, and misuses it. */
+#pragma once
+
+#include "tests/support/check.h"
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+/* A function of the libraries that the back end has loaded. */
+#define CUDA(function) ((__typeof__(&(function)))gmm_find_cuda_function(G_STRINGIFY(function)))
+void *gmm_find_cuda_function(const char *name);
+
+#define EXPECT_CUDA(function, ...)                                                                 \
+  gmm_expect(CUDA(function)(__VA_ARGS__) == 0, "the application's " #function " failed")
+
+/* Skips the case, and gives TRUE, under a tool that would take its misuse for a finding. */
+gboolean gmm_skip_if_watched(void);
+
+/* A kernel that fills device 0. Loading it waits for other kernels, so that is a step apart. */
+typedef struct GmmHog GmmHog;
+
+GmmHog *gmm_hog_new(void);
+/* It spins until it is freed. */
+void gmm_hog_spin(GmmHog *hog);
+/* It reads where there is no memory, which spoils CUDA for the whole process. */
+void gmm_hog_crash(GmmHog *hog);
+void gmm_hog_free(GmmHog *hog);

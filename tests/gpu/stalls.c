@@ -1,0 +1,81 @@
+/* A device that stops answering, or that CUDA gives up. The cases have several elements at once,
+ * since each wait is long. A hang ends a case through its timeout. */
+#include "tests/gpu/suite.h"
+
+static const GmmWay ways[] = {{.element = "gpumatmul", .pinned = TRUE},
+                              {.element = "gpumatmul batch=4", .pinned = TRUE},
+                              {.element = "gpumatmul resident=true"},
+                              {.element = "gputrisolve"}};
+#define N_WAYS G_N_ELEMENTS(ways)
+
+static void start_all(GmmSubject **subjects) {
+  for (gsize i = 0; i < N_WAYS; i++) {
+    subjects[i] = gmm_subject_new(&ways[i], 64);
+    if (!gmm_subject_start(subjects[i]) || !gmm_subject_flow(subjects[i], 8))
+      g_error("%s does not work: %s", ways[i].element, subjects[i]->complaint);
+  }
+}
+
+static gpointer flow_until_error(gpointer subject) {
+  while (gmm_subject_flow(subject, 4))
+    g_usleep(1000);
+  return NULL;
+}
+
+/* Each fails, stops, and refuses to start again. */
+static void expect_all_to_fail(GmmSubject **subjects, const char *phrase) {
+  GThread *threads[N_WAYS];
+  for (gsize i = 0; i < N_WAYS; i++)
+    threads[i] = g_thread_new("stream", flow_until_error, subjects[i]);
+  for (gsize i = 0; i < N_WAYS; i++)
+    g_thread_join(threads[i]);
+  for (gsize i = 0; i < N_WAYS; i++) {
+    gmm_subject_stop(subjects[i]);
+    gmm_subject_expect_complaint(subjects[i], phrase);
+    gmm_check(!gmm_subject_start(subjects[i]), "%s started again", ways[i].element);
+    gmm_subject_expect_complaint(subjects[i], phrase);
+  }
+}
+
+static void test_silent_device_is_an_error_until_it_answers(const GmmTestBackend *backend) {
+  if (gmm_skip_if_watched())
+    return;
+  GmmSubject *subjects[N_WAYS];
+  GmmHog *hog = gmm_hog_new();
+  start_all(subjects);
+  gmm_hog_spin(hog);
+  expect_all_to_fail(subjects, "has not answered for 10 seconds");
+  gmm_hog_free(hog);
+  for (gsize i = 0; i < N_WAYS; i++) {
+    gmm_subject_expect_health(subjects[i]);
+    gmm_subject_free(subjects[i]);
+  }
+}
+
+static void test_sticky_error_asks_for_a_new_process(const GmmTestBackend *backend) {
+  if (gmm_skip_if_watched())
+    return;
+  if (!g_test_subprocess()) {
+    g_test_trap_subprocess(NULL, 0, G_TEST_SUBPROCESS_INHERIT_STDERR);
+    g_test_trap_assert_passed();
+    return;
+  }
+  GmmSubject *subjects[N_WAYS];
+  GmmHog *hog = gmm_hog_new();
+  start_all(subjects);
+  gmm_hog_crash(hog);
+  expect_all_to_fail(subjects, "cannot recover from this within the process");
+  for (gsize i = 0; i < N_WAYS; i++) {
+    if (g_test_failed())
+      g_printerr("%s: %s\n", ways[i].element, subjects[i]->complaint);
+    gmm_subject_free(subjects[i]);
+  }
+  g_free(hog);
+}
+
+void gmm_add_stall_tests(void) {
+  gmm_test_add_cuda("stalls", "silent-device-is-an-error-until-it-answers",
+                    test_silent_device_is_an_error_until_it_answers);
+  gmm_test_add_cuda("stalls", "sticky-error-asks-for-a-new-process",
+                    test_sticky_error_asks_for_a_new_process);
+}

@@ -1,0 +1,10 @@
+/* Faults that only a real GPU can have. */
+#pragma once
+
+#include "tests/gpu/application.h"
+#include "tests/gpu/subject.h"
+
+void gmm_add_call_tests(void);
+void gmm_add_company_tests(void);
+void gmm_add_memory_tests(void);
+void gmm_add_stall_tests(void);
