@@ -2,11 +2,15 @@
 
 #include "core/cores.h"
 #include "core/error.h"
+#include "core/spin.h"
 #include "elements/buffer.h"
 #include "elements/outputpool.h"
 
 #include <stdatomic.h>
 #include <string.h>
+
+#define FETCH_AHEAD 8    /* entries */
+#define BUFFER_BYTES 320 /* of a GstBuffer, with its private part */
 
 typedef struct {
   GstBuffer *buffer;
@@ -103,14 +107,32 @@ static GstFlowReturn push(GmmFlow *flow, GmmBatch *batch, Entry *entry) {
   return gst_pad_push(flow->with.element->srcpad, output);
 }
 
+/* Another core has touched these last, and the courier's time goes on waiting for them. */
+static void fetch_ahead(const Load *load, guint index) {
+  if (index + FETCH_AHEAD < load->count) {
+    const char *entry = (const char *)&load->entries[index + FETCH_AHEAD];
+    for (gsize byte = 0; byte < sizeof(Entry); byte += GMM_CACHE_LINE)
+      __builtin_prefetch(entry + byte, 1);
+  }
+  if (index + FETCH_AHEAD / 2 < load->count) {
+    const Entry *entry = &load->entries[index + FETCH_AHEAD / 2];
+    for (gsize byte = 0; byte < BUFFER_BYTES; byte += GMM_CACHE_LINE)
+      __builtin_prefetch((const void *)((guintptr)entry->buffer + byte), 1);
+    if (entry->mapped.buffer)
+      __builtin_prefetch(entry->mapped.map.memory, 1);
+  }
+}
+
 /* The results before one that fails still go out. */
 static GstFlowReturn deliver(GmmFlow *flow, Load *load) {
   GstFlowReturn outcome = flow->with.failure->fatal ? GST_FLOW_ERROR : GST_FLOW_OK;
   guint lead = gmm_batch_lead(load->batch);
   g_autoptr(GError) error = NULL;
   for (guint i = 0, collected = 0; i < load->count && outcome == GST_FLOW_OK; i++) {
-    while (!error && collected < MIN(load->count, i + lead))
+    while (!error && collected < MIN(load->count, i + lead)) {
+      fetch_ahead(load, collected);
       collected += collect(flow, load->batch, &load->entries[collected], &error);
+    }
     if (i == collected)
       break;
     outcome = push(flow, load->batch, &load->entries[i]);

@@ -39,7 +39,7 @@ static void test_start_works_or_says_why(const GmmTestBackend *backend) {
       gboolean worked = gmm_subject_start(subject) && gmm_subject_flow(subject, 8);
       gmm_subject_stop(subject);
       if (!worked)
-        gmm_subject_expect_complaint(subject, "");
+        gmm_subject_expect_complaint(subject, spares[i] < 64 * MIB ? "memory" : "free");
       g_test_message("%zu MiB, %s: %s", spares[i] / MIB, ways[k].element,
                      worked ? "works" : subject->complaint);
       gmm_check(i > 0 || !worked, "it works without any memory");
@@ -57,6 +57,9 @@ static void test_swap_keeps_the_old_matrix(const GmmTestBackend *backend) {
     g_autoptr(GmmSubject) subject = gmm_subject_new(&ways[k], SIDE);
     if (!gmm_expect(gmm_subject_start(subject), "%s", subject->complaint))
       continue;
+    /* cuBLAS loads the kernel for each size of batch at its first use, and needs room for that. */
+    gmm_subject_flow(subject, 1);
+    gmm_subject_flow(subject, 2);
     GPtrArray *taken = fill_device(0);
     gmm_check(gmm_subject_swap(subject) && subject->swaps == 0, "the old matrix did not stay");
     gmm_subject_expect_complaint(subject, "device 0");

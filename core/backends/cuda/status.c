@@ -3,6 +3,9 @@
 #include "core/backends/cuda/health.h"
 #include "core/error.h"
 
+/* With less than this free, cuBLAS may fail to load a kernel. */
+#define FULL_BYTES ((size_t)64 << 20)
+
 /* After these, whoever caused them, every call fails until the process ends. */
 static gboolean is_sticky(cudaError_t status) {
   switch (status) {
@@ -52,11 +55,14 @@ gboolean gmm_cublas_check(cublasStatus_t status, const char *doing, GError **err
   if (G_LIKELY(status == CUBLAS_STATUS_SUCCESS))
     return TRUE;
   /* cuBLAS does not pass on the cause, but a sticky one answers any question. */
-  cudaError_t cause = cudaMemGetInfo(&(size_t){0}, &(size_t){0});
+  size_t spare = 0;
+  cudaError_t cause = cudaMemGetInfo(&spare, &(size_t){0});
   if (is_sticky(cause))
     return gmm_cuda_check(cause, doing, error);
   cudaGetLastError();
   return gmm_fail(error, status == CUBLAS_STATUS_ALLOC_FAILED ? GMM_ERROR_MEMORY : GMM_ERROR_DEVICE,
-                  "cuBLAS on device %d failed while %s: %s", gmm_cuda_entered_device(), doing,
-                  cublasGetStatusString(status));
+                  "cuBLAS on device %d failed while %s: %s%s", gmm_cuda_entered_device(), doing,
+                  cublasGetStatusString(status),
+                  cause == cudaSuccess && spare < FULL_BYTES ? "; the device's memory is full"
+                                                             : "");
 }
