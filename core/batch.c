@@ -2,6 +2,7 @@
 
 #include "core/engine-private.h"
 #include "core/error.h"
+#include "core/spin.h"
 #include "core/staging.h"
 
 /* A device reads pinned input in place from this size on. Below it, the extra trip over the bus
@@ -12,7 +13,9 @@
 #define PATIENCE (10 * G_TIME_SPAN_SECOND)
 #define SLOWEST_MULTIPLICATIONS 200
 
+/* In inputs. */
 #define LEAD 32
+#define FETCH_AHEAD 3
 
 typedef struct {
   GmmValues values; /* of real numbers: a complex value counts as two */
@@ -257,6 +260,8 @@ gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains,
   input.frames = input.values.count / batch->frame_numbers;
   input.in_place = is_used_in_place(batch->engine, &input.values);
   batch->inputs[batch->n_inputs++] = input;
+  if (batch->n_inputs + FETCH_AHEAD < batch->engine->settings.batch)
+    gmm_fetch_to_write(&batch->inputs[batch->n_inputs + FETCH_AHEAD], sizeof input);
   batch->crew = batch->engine->work.adding_crew;
   return queue_frames(batch, error);
 }
@@ -303,6 +308,8 @@ gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
   Round *round = &batch->round;
   gsize result_bytes = engine->rows * gmm_type_size(engine->finish.type);
   batch->crew = engine->work.taking_crew;
+  if (batch->next_to_take + FETCH_AHEAD < batch->n_inputs)
+    gmm_fetch_to_write(input + FETCH_AHEAD, sizeof *input);
   for (gsize written = 0; written < input->frames;) {
     if (round->taken == round->queued) {
       end_round(batch);

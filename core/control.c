@@ -160,11 +160,12 @@ integrate(const GmmIntegrator *tables, GmmIntegratorNumbers numbers, const float
     if (x)
       c = (1 - numbers.leak - (tables ? leaks[i] : 0)) * c -
           numbers.gain * (tables ? gains[i] : 1) * x[i];
-    double size = fabs(c);
-    clamped += size > limit;
-    size = size < limit ? size : limit;
+    double wanted = c;
+    c = c < limit ? c : limit;
+    c = c > -limit ? c : -limit;
+    clamped += c != wanted;
     /* A command that leaks away must end at 0, not among the slow subnormal numbers. */
-    c = zero_unless(copysign(size, c), fabs(c) >= FLT_MIN);
+    c = zero_unless(c, fabs(c) >= FLT_MIN);
     state[i] = c;
     command[i] = (float)c;
   }

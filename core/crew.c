@@ -118,7 +118,7 @@ guint64 gmm_crew_post(GmmCrew *crew, const GmmChore *chore, gsize bytes) {
   if (crew->posted >= PLACES)
     gmm_crew_await(crew, crew->posted - PLACES + 1);
   crew->places[crew->posted++ % PLACES].chore = *chore;
-  __builtin_prefetch(&crew->places[(crew->posted + 2) % PLACES], 1);
+  gmm_fetch_to_write(&crew->places[(crew->posted + 2) % PLACES], sizeof(Place));
   crew->unannounced_bytes += bytes;
   if (crew->unannounced_bytes >= GMM_CHORE_BYTES / 2) {
     announce(crew);

@@ -22,6 +22,10 @@ struct GmmEdition {
   GmmArray *real_bias, *complex_bias; /* a real one is kept both ways, to suit any frames */
 };
 
+static inline gboolean gmm_edition_has_complex_bias(const GmmEdition *edition) {
+  return edition->complex_bias && !edition->real_bias;
+}
+
 /* What gmm_engine_prepare() makes. */
 typedef struct {
   GmmPairing pairing;

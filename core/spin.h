@@ -1,6 +1,9 @@
 /* For loops that wait on memory. */
 #pragma once
 
+#include <stddef.h>
+#include <stdint.h>
+
 #define GMM_CACHE_LINE 64
 
 static inline void gmm_spin_pause(void) {
@@ -9,4 +12,16 @@ static inline void gmm_spin_pause(void) {
 #elif defined(__aarch64__)
   __asm__ volatile("yield");
 #endif
+}
+
+/* Takes cache lines away from the core that wrote them last. Any address is harmless. */
+static inline void gmm_fetch_to_write(const void *start, size_t bytes) {
+  for (size_t byte = 0; byte < bytes; byte += GMM_CACHE_LINE) {
+    uintptr_t address = (uintptr_t)start + byte;
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch((const void *)address, 1);
+#endif
+  }
 }

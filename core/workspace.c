@@ -149,7 +149,7 @@ static gboolean check_frames(const GmmEngine *engine, gboolean complex_frames, g
   GmmCombination use = engine->use;
   use.complex_values |= complex_frames;
   use.many_frames = input_frames > 1;
-  if (engine->edition->complex_bias && !engine->edition->real_bias && !use.complex_values)
+  if (gmm_edition_has_complex_bias(engine->edition) && !use.complex_values)
     return gmm_fail(error, GMM_ERROR_SETTINGS,
                     "the bias is complex, but the matrix and the frames are real");
   return gmm_combination_check(&use, error);

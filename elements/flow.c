@@ -109,18 +109,10 @@ static GstFlowReturn push(GmmFlow *flow, GmmBatch *batch, Entry *entry) {
 
 /* Another core has touched these last, and the courier's time goes on waiting for them. */
 static void fetch_ahead(const Load *load, guint index) {
-  if (index + FETCH_AHEAD < load->count) {
-    const char *entry = (const char *)&load->entries[index + FETCH_AHEAD];
-    for (gsize byte = 0; byte < sizeof(Entry); byte += GMM_CACHE_LINE)
-      __builtin_prefetch(entry + byte, 1);
-  }
-  if (index + FETCH_AHEAD / 2 < load->count) {
-    const Entry *entry = &load->entries[index + FETCH_AHEAD / 2];
-    for (gsize byte = 0; byte < BUFFER_BYTES; byte += GMM_CACHE_LINE)
-      __builtin_prefetch((const void *)((guintptr)entry->buffer + byte), 1);
-    if (entry->mapped.buffer)
-      __builtin_prefetch(entry->mapped.map.memory, 1);
-  }
+  if (index + FETCH_AHEAD < load->count)
+    gmm_fetch_to_write(&load->entries[index + FETCH_AHEAD], sizeof(Entry));
+  if (index + FETCH_AHEAD / 2 < load->count)
+    gmm_fetch_to_write(load->entries[index + FETCH_AHEAD / 2].buffer, BUFFER_BYTES);
 }
 
 /* The results before one that fails still go out. */
@@ -217,6 +209,9 @@ static gboolean admit(GmmFlow *flow, Entry *entry, GError **error) {
   entry->frames = entry->mapped.values.count / stream->frame_values;
   entry->multiplied = !gap && entry->frames > 0;
   flow->memory_checked |= entry->multiplied;
+  /* Our own pool's memory stays where it is, and the courier has less to do. */
+  if (flow->courier && entry->mapped.values.place == GMM_PLACE_PINNED)
+    gmm_buffer_unmap(&entry->mapped);
   return TRUE;
 }
 
@@ -224,6 +219,8 @@ GstFlowReturn gmm_flow_take(GmmFlow *flow, GstBuffer *buffer, GmmSlice slice, Gm
                             guint64 arrival) {
   Load *load = gathering(flow);
   Entry *entry = &load->entries[load->count];
+  if (load->count + FETCH_AHEAD / 2 < flow->with.batch)
+    gmm_fetch_to_write(entry + FETCH_AHEAD / 2, sizeof(Entry));
   entry->buffer = buffer;
   entry->multiplied = FALSE;
   entry->slice = slice;

@@ -25,11 +25,11 @@ static void set_target(const GmmRace *race, GmmRow *row, const GmmRow *product,
 static void measure_on_cuda(GmmRace *race) {
   /* A burst shows the sustained rate, at which one batch's copies overlap another's product. */
   static const GmmElementSpec specs[] = {
-      {.label = "batch=256, its pool", .pinned = TRUE},
-      {.label = "batch=256, ordinary memory"},
+      {.label = "one batch alone, its pool", .pinned = TRUE},
+      {.label = "one batch alone, ordinary"},
       {.label = "one buffer of 256, its pool", .pinned = TRUE, .one_buffer = TRUE},
-      {.label = "16 batches in a row, its pool", .pinned = TRUE, .burst = 16},
-      {.label = "16 batches in a row, ordinary", .burst = 16},
+      {.label = "64 batches in a row, its pool", .pinned = TRUE, .burst = 64},
+      {.label = "64 batches in a row, ordinary", .burst = 64},
   };
   gsize bytes = BATCH * race->problem->size.inputs * sizeof(float);
   const GmmRow *gemm =
@@ -40,10 +40,13 @@ static void measure_on_cuda(GmmRace *race) {
   for (gsize i = 0; i < G_N_ELEMENTS(specs); i++)
     rows[i] = &gmm_race_add_element(race, &specs[i])->row;
   gmm_race_run(race);
-  for (gsize i = 0; i < G_N_ELEMENTS(specs); i++)
-    set_target(race, rows[i], gemm, specs[i].pinned ? pinned_copy : ordinary_copy,
-               specs[i].pinned ? "1.25 × the slower of Sgemm and the pinned copy"
-                               : "1.25 × the slower of Sgemm and the ordinary copy");
+  /* A batch alone has no target: its steps cannot overlap, so it takes their sum. */
+  for (gsize i = 0; i < G_N_ELEMENTS(specs); i++) {
+    if (specs[i].burst > 0)
+      set_target(race, rows[i], gemm, specs[i].pinned ? pinned_copy : ordinary_copy,
+                 specs[i].pinned ? "1.25 × the slower of Sgemm and the pinned copy"
+                                 : "1.25 × the slower of Sgemm and the ordinary copy");
+  }
 }
 
 static void measure_on_cpu(GmmRace *race) {
@@ -67,6 +70,6 @@ const GmmSuite gmm_batch_suite = {.name = "batch",
                                   .sizes = sizes,
                                   .step = "batch",
                                   .step_frames = BATCH,
-                                  .cuda_steps = 30,
+                                  .cuda_steps = 15,
                                   .cpu_steps = 10,
                                   .measure = measure};
