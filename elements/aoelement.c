@@ -218,6 +218,8 @@ static gboolean transform_size(GstBaseTransform *base, GstPadDirection direction
 }
 
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query) {
+  if (gmm_query_is_too_late(base->sinkpad, query))
+    return FALSE;
   return gmm_answer_push_only(query) || parent_class->query(base, direction, query);
 }
 
