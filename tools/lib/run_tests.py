@@ -99,12 +99,22 @@ def sanitizer_jobs(programs: list[Program]) -> Jobs:
     }
 
 
-def run_chosen(arguments: argparse.Namespace, build: Path, env: dict[str, str]) -> Tally:
+def run_chosen(arguments: argparse.Namespace, build: Path, scratch: Path) -> Tally:
     def wanted(name: str) -> bool:
         if any(word in name for word in arguments.left_out):
             return False
         return not arguments.names or any(word in name for word in arguments.names)
 
+    def pytest_jobs(pattern: str, env: dict[str, str], timeout: float) -> Jobs:
+        files = {str(file.relative_to(ROOT / "tests")): file for file in ROOT.glob(pattern)}
+        return {
+            name: partial(suites.run_pytest, [files[name]], env, arguments.timeout or timeout)
+            for name in sorted(filter(wanted, files))
+        }
+
+    if arguments.installing:
+        return run_jobs(pytest_jobs("tests/install/from_*.py", {}, 1800), arguments.jobs)
+    env = prepare_environment(build, scratch)
     programs = [p for p in find_programs(build, env, arguments.timeout) if wanted(p.name)]
     if arguments.tsan:
         return run_jobs(races.jobs(programs, build), arguments.jobs)
@@ -117,11 +127,7 @@ def run_chosen(arguments: argparse.Namespace, build: Path, env: dict[str, str]) 
         total = run_jobs(honest, ALONE)
         total.add(run_jobs(interposed.sabotage_jobs(env, witnesses), arguments.jobs))
         return total
-    jobs: Jobs = {}
-    for file in sorted(ROOT.glob("tests/**/test_*.py")):
-        name = str(file.relative_to(ROOT / "tests"))
-        if wanted(name):
-            jobs[name] = partial(suites.run_pytest, [file], env, arguments.timeout or 900)
+    jobs = pytest_jobs("tests/**/test_*.py", env, 900)
     jobs |= {program.name: partial(suites.run_program, program) for program in programs}
     on_gpu = {program.name: jobs.pop(program.name) for program, _ in cuda_cases(programs)}
     total = run_jobs(on_gpu, ALONE)
@@ -162,6 +168,7 @@ def main() -> int:
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for each program")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--tsan", action="store_true", help="the build is for ThreadSanitizer")
+    mode.add_argument("--installing", action="store_true", help="the ways of installing")
     mode.add_argument("--sanitizer", action="store_true", help="under compute-sanitizer")
     mode.add_argument("--interposer", action="store_true", help="with one GPU shown as several")
     arguments = parser.parse_intermixed_args()
@@ -169,7 +176,7 @@ def main() -> int:
 
     build = Path(os.getenv("GMM_BUILD_DIR") or ROOT / "build").resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        total = run_chosen(arguments, build, prepare_environment(build, Path(scratch)))
+        total = run_chosen(arguments, build, Path(scratch))
     if not (total.passed or total.failed or total.skips):
         print("FAIL no test matches")
         total.failed = 1
