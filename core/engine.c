@@ -143,8 +143,17 @@ gboolean gmm_engine_load(GmmEngine *engine, const GmmMatrix *matrix, GmmArray *b
   return engine->edition != NULL;
 }
 
-GmmEngine *gmm_engine_new(const GmmEngineSettings *settings, const GmmMatrix *matrix,
-                          GmmArray *bias, GError **error) {
+static void claim_workers(GmmEngineSettings *settings, const GmmBlock *block) {
+  GmmDevices *devices = &settings->devices;
+  guint most = gmm_partition_most_parts(settings->partition, block->rows, block->columns);
+  for (; devices->count < MIN((guint)devices->unclaimed, most); devices->count++)
+    devices->ids[devices->count] = (int)devices->count;
+}
+
+GmmEngine *gmm_engine_new(GmmEngineSettings *settings, const GmmMatrix *matrix, GmmArray *bias,
+                          GError **error) {
+  if (settings->backend->remote && matrix->operation == GMM_PRODUCT)
+    claim_workers(settings, &matrix->block);
   g_autoptr(GmmEngine) engine = gmm_engine_open(settings, matrix, error);
   if (engine && gmm_engine_load(engine, matrix, bias, error))
     return g_steal_pointer(&engine);
@@ -199,10 +208,6 @@ double gmm_edition_rounding_error(const GmmEdition *edition) {
   return edition->rounding_error;
 }
 
-static gboolean has_complex_bias(const GmmEdition *edition) {
-  return edition->complex_bias && !edition->real_bias;
-}
-
 /* Whether `memory-limit` covers a second copy of every part. */
 static gboolean has_room_for_two(const GmmEngine *engine) {
   const GmmEngineSettings *settings = &engine->settings;
@@ -228,7 +233,8 @@ gboolean gmm_engine_check_revision(const GmmEngine *engine, const GmmEdition *ba
     return gmm_fail(
         error, GMM_ERROR_MEMORY,
         "memory-limit leaves no room for the second copy of the matrix that a swap needs");
-  if (bias && gmm_type_is_complex(bias->type) && !use.complex_values && !has_complex_bias(base))
+  if (bias && gmm_type_is_complex(bias->type) && !use.complex_values &&
+      !gmm_edition_has_complex_bias(base))
     return gmm_fail(error, GMM_ERROR_SETTINGS, "the bias cannot become complex while playing");
   return TRUE;
 }

@@ -19,9 +19,10 @@ typedef struct {
 } GmmEngineSettings;
 
 /* Cuts the matrix and uploads the parts. `bias` may be NULL; it is row-major, in the matrix's
- * precision, and has one value for each output. */
-GmmEngine *gmm_engine_new(const GmmEngineSettings *settings, const GmmMatrix *matrix,
-                          GmmArray *bias, GError **error);
+ * precision, and has one value for each output. Where no devices were named, a product takes
+ * every MPI worker that it has work for, and `settings` then lists them. */
+GmmEngine *gmm_engine_new(GmmEngineSettings *settings, const GmmMatrix *matrix, GmmArray *bias,
+                          GError **error);
 void gmm_engine_free(GmmEngine *engine);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmEngine, gmm_engine_free)

@@ -6,6 +6,7 @@ gboolean gmm_devices_parse(GmmDevices *devices, const char *text, const char *ba
                            int available, GError **error) {
   g_autofree char *list = g_strstrip(g_strdup(text ? text : "0"));
   devices->count = 0;
+  devices->unclaimed = text ? 0 : available;
   if (g_str_equal(list, "all")) {
     for (int id = 0; id < MIN(available, GMM_MAX_PARTS); id++)
       devices->ids[devices->count++] = id;
@@ -50,6 +51,12 @@ gboolean gmm_partition_settle(GmmPartition *partition, gsize rows, gsize columns
                   "devices asks for %u parts, but the matrix has only %zu rows and %zu columns; "
                   "name fewer devices%s",
                   parts, rows, columns, MAX(rows, columns) >= parts ? other : "");
+}
+
+guint gmm_partition_most_parts(GmmPartition partition, gsize rows, gsize columns) {
+  gsize by_rows = partition == GMM_PARTITION_INPUTS ? 0 : rows;
+  gsize by_columns = partition == GMM_PARTITION_OUTPUTS ? 0 : columns;
+  return (guint)MIN(GMM_MAX_PARTS, MAX(by_rows, by_columns));
 }
 
 GmmBand gmm_band(gsize length, guint parts, guint index) {

@@ -90,7 +90,7 @@ static void get_setting(const GmmMatrixSettings *settings, guint id, GValue *val
     g_value_set_enum(value, (int)settings->backend);
     break;
   case PROP_DEVICES:
-    g_value_set_string(value, gmm_matrix_settings_devices(settings));
+    g_value_set_string(value, settings->devices ? settings->devices : "0");
     break;
   case PROP_CPU_CORE:
     g_value_set_int(value, settings->schedule.core);
@@ -148,8 +148,7 @@ static void notify(GObject *object, GParamSpec *spec) {
   gboolean started = self->terms.started;
   GST_OBJECT_UNLOCK(self);
   if (started)
-    gmm_post_warning(self, "the new %s takes effect when the element next starts from READY",
-                     spec->name);
+    gmm_warn_of_late_change(self, spec);
 }
 
 static GType backend_type(void) {

@@ -11,19 +11,12 @@ void gmm_matrix_settings_init(GmmMatrixSettings *settings) {
                                   .schedule.core = -1};
 }
 
-const char *gmm_matrix_settings_devices(const GmmMatrixSettings *settings) {
-  if (settings->devices)
-    return settings->devices;
-  return settings->backend == GMM_BACKEND_MPI && settings->reading.operation == GMM_PRODUCT ? "all"
-                                                                                            : "0";
-}
-
 GmmMatrixSettings gmm_matrix_settings_copy(const GmmMatrixSettings *settings) {
   GmmMatrixSettings copy = *settings;
   copy.matrix = gmm_array_source_copy(&settings->matrix);
   copy.imaginary = gmm_array_source_copy(&settings->imaginary);
   copy.bias = gmm_array_source_copy(&settings->bias);
-  copy.devices = g_strdup(gmm_matrix_settings_devices(settings));
+  copy.devices = g_strdup(settings->devices);
   copy.channel_positions = g_strdup(settings->channel_positions);
   return copy;
 }

@@ -12,7 +12,7 @@ typedef struct {
   GmmReading reading;
   GmmPrecision precision;
   GmmBackendChoice backend;
-  char *devices; /* NULL until it is set, except in a copy */
+  char *devices; /* NULL until it is set */
   GmmPartition partition;
   guint batch;
   guint64 memory_limit;
@@ -28,9 +28,6 @@ GmmMatrixSettings gmm_matrix_settings_copy(const GmmMatrixSettings *settings);
 void gmm_matrix_settings_clear(GmmMatrixSettings *settings);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GmmMatrixSettings, gmm_matrix_settings_clear)
-
-/* Left unset, that is device 0; but a product takes every MPI worker. */
-const char *gmm_matrix_settings_devices(const GmmMatrixSettings *settings);
 
 GmmMatrix *gmm_matrix_settings_load(const GmmMatrixSettings *settings, gpointer element,
                                     GError **error);

@@ -50,13 +50,22 @@ static void remove_folder(void) {
   g_clear_pointer(&folder, g_free);
 }
 
+/* NULL without MPI. */
+static const char *workers(void) {
+  return g_getenv("GMM_TEST_WORKERS");
+}
+
+static gboolean workers_have_gpus(void) {
+  return g_strcmp0(workers(), "cuda") == 0;
+}
+
 static void run_on_backend(const Case *test) {
+  gboolean is_gpu = test->choice == GMM_BACKEND_CUDA || workers_have_gpus();
   g_autoptr(GError) error = NULL;
   const GmmBackend *table = gmm_backend_get(test->choice, NULL, &error);
   if (table)
-    test->on_backend(&(GmmTestBackend){table->name, test->choice == GMM_BACKEND_CUDA,
-                                       table->count_devices(NULL), table});
-  else if (from_environment("GMM_REQUIRE_GPU", 0))
+    test->on_backend(&(GmmTestBackend){table->name, is_gpu, table->count_devices(NULL), table});
+  else if (workers() || from_environment("GMM_REQUIRE_GPU", 0))
     gmm_test_fail(G_STRLOC, "%s", error->message);
   else
     g_test_skip("no usable GPU");
@@ -83,18 +92,30 @@ static void add(const char *path, Case test) {
 }
 
 void gmm_test_add(const char *path, GTestFunc function) {
-  add(path, (Case){.name = path, .plain = function});
+  if (!workers())
+    add(path, (Case){.name = path, .plain = function});
 }
 
 void gmm_test_add_cuda(const char *suite, const char *name, GmmBackendTest function) {
   g_autofree char *path = g_strdup_printf("/%s/cuda/%s", suite, name);
-  add(path, (Case){.name = name, .on_backend = function, .choice = GMM_BACKEND_CUDA});
+  if (!workers())
+    add(path, (Case){.name = name, .on_backend = function, .choice = GMM_BACKEND_CUDA});
 }
 
 void gmm_test_add_backends(const char *suite, const char *name, GmmBackendTest function) {
-  g_autofree char *path = g_strdup_printf("/%s/cpu/%s", suite, name);
-  add(path, (Case){.name = name, .on_backend = function, .choice = GMM_BACKEND_CPU});
+  GmmBackendChoice choice = workers() ? GMM_BACKEND_MPI : GMM_BACKEND_CPU;
+  g_autofree char *path = g_strdup_printf("/%s/%s/%s", suite, workers() ? "mpi" : "cpu", name);
+  add(path, (Case){.name = name, .on_backend = function, .choice = choice});
   gmm_test_add_cuda(suite, name, function);
+}
+
+void gmm_test_add_local(const char *suite, const char *name, GmmBackendTest function) {
+  if (!workers())
+    gmm_test_add_backends(suite, name, function);
+}
+
+void gmm_test_add_gpus(const char *suite, const char *name, GmmBackendTest function) {
+  (workers_have_gpus() ? gmm_test_add_backends : gmm_test_add_cuda)(suite, name, function);
 }
 
 gboolean gmm_test_has_gpu(void) {

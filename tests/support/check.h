@@ -3,7 +3,8 @@
  * GMM_REQUIRE_GPU=1  a missing GPU fails the CUDA cases instead of skipping them
  * GMM_TEST_CASES=N   the number of trials in each seeded case
  * GMM_TEST_SEED=N    other random trials
- * GMM_TEST_TIMEOUT=N seconds that one case may take */
+ * GMM_TEST_TIMEOUT=N seconds that one case may take
+ * GMM_TEST_WORKERS=B under mpirun: only the cases for MPI, whose workers have the back end B */
 #pragma once
 
 #include "core/backends/backend.h"
@@ -12,7 +13,7 @@
 
 typedef struct {
   const char *name; /* as the `backend` property has it */
-  gboolean is_gpu;
+  gboolean is_gpu;  /* with MPI, of the workers */
   int devices;
   const GmmBackend *table;
 } GmmTestBackend;
@@ -28,6 +29,16 @@ typedef void (*GmmBackendTest)(const GmmTestBackend *backend);
 /* As /SUITE/cpu/NAME and /SUITE/cuda/NAME, or as the second alone. */
 void gmm_test_add_backends(const char *suite, const char *name, GmmBackendTest function);
 void gmm_test_add_cuda(const char *suite, const char *name, GmmBackendTest function);
+
+/* With MPI workers, gmm_test_add_backends() adds /SUITE/mpi/NAME instead. Of these, the first is
+ * the same but for MPI, and the second is for GPUs, whether a worker's or this process's. */
+void gmm_test_add_local(const char *suite, const char *name, GmmBackendTest function);
+void gmm_test_add_gpus(const char *suite, const char *name, GmmBackendTest function);
+
+/* Whether an element offers pinned buffers upstream. */
+static inline gboolean gmm_test_has_pool(const GmmTestBackend *backend) {
+  return backend->is_gpu && !backend->table->remote;
+}
 
 /* Whether backend=cuda would start. */
 gboolean gmm_test_has_gpu(void);

@@ -131,6 +131,9 @@ GmmRun *gmm_run_start(const GmmTestBackend *backend, const GmmTrial *trial) {
   g_autoptr(GmmRun) run = g_new0(GmmRun, 1);
   guint32 seed = gmm_test_seed();
   *run = (GmmRun){.trial = with_defaults(*trial), .backend = backend, .dice = {seed}};
+  /* MPI refuses slices, so it gets the same frames whole. */
+  if (backend->table->remote)
+    run->trial.slices = 1;
   trial = &run->trial;
   g_autofree char *element = spell_element(run);
   run->description = g_strdup_printf(
@@ -147,7 +150,7 @@ GmmRun *gmm_run_start(const GmmTestBackend *backend, const GmmTrial *trial) {
   set_caps(run);
   if (trial->pinned) {
     run->pool = gmm_rig_offered_pool(run->rig);
-    gmm_check(run->pool || !backend->is_gpu, "no pool was offered");
+    gmm_check(run->pool || !gmm_test_has_pool(backend), "no pool was offered");
   }
   return g_steal_pointer(&run);
 }

@@ -60,6 +60,11 @@ static gboolean check_options(const GmmOptions *options, GError **error) {
   for (GStrv name = options->suites; *name; name++)
     if (!check_suite_name(*name, error))
       return FALSE;
+  static const char *const on_workers[] = {"chain", "swap", "mpi", NULL};
+  for (GStrv name = options->suites; *name && options->mpi; name++)
+    if (!g_strv_contains(on_workers, *name))
+      return gmm_fail(error, GMM_ERROR_SETTINGS,
+                      "--backend=mpi is for the chain, swap and mpi suites, not for %s", *name);
   if (gmm_find_property(options->properties, "backend"))
     return gmm_fail(error, GMM_ERROR_SETTINGS, "choose the back end with --backend, not --set");
   if (options->pixels && !is_chosen(options, &gmm_latency_suite))
@@ -185,8 +190,8 @@ static int run(const GmmOptions *options, char **argv, GError **error) {
   guint n_backends = 0;
   if (bench.cuda)
     bench.backends[n_backends++] = "cuda";
-  if (options->cpu)
-    bench.backends[n_backends] = "cpu";
+  if (options->cpu || options->mpi)
+    bench.backends[n_backends] = options->mpi ? "mpi" : "cpu";
 
   bench.report = open_report(options, argv, plugin, gpu, error);
   if (!bench.report)

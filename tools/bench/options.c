@@ -60,8 +60,9 @@ static gboolean parse_backend(GmmOptions *options, const char *text, GError **er
   gboolean all = !text || g_str_equal(text, "all");
   options->cuda = all || g_str_equal(text, "cuda");
   options->cpu = all || g_str_equal(text, "cpu");
-  return options->cuda || options->cpu ||
-         gmm_fail(error, GMM_ERROR_SETTINGS, "--backend=%s is not cuda, cpu or all", text);
+  options->mpi = !all && g_str_equal(text, "mpi");
+  return options->cuda || options->cpu || options->mpi ||
+         gmm_fail(error, GMM_ERROR_SETTINGS, "--backend=%s is not cuda, cpu, mpi or all", text);
 }
 
 static gboolean parse_frames(GmmOptions *options, const char *text, GError **error) {
@@ -95,7 +96,8 @@ gboolean gmm_options_parse(GmmOptions *options, char **argv, GError **error) {
   const GOptionEntry entries[] = {
       {"suite", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &suites,
        "What to measure: suites from the list below, or all (latency)", "NAME,..."},
-      {"backend", 0, 0, G_OPTION_ARG_FILENAME, &backend, "cuda, cpu or all (all)", "NAME"},
+      {"backend", 0, 0, G_OPTION_ARG_FILENAME, &backend,
+       "cuda, cpu or all; mpi for the chain and swap suites (all)", "NAME"},
       {"shape", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &shapes,
        "A random matrix of M outputs and N inputs; may be repeated (the suite's own)", "MxN"},
       {"matrix", 0, 0, G_OPTION_ARG_FILENAME, &options->matrix_path, "A matrix from a file",

@@ -6,6 +6,7 @@
 typedef struct {
   GStrv suites;
   gboolean cuda, cpu; /* both: CUDA only where there is a GPU */
+  gboolean mpi;       /* in place of both */
   GArray *sizes;      /* of GmmSize; empty for each suite's own */
   char *matrix_path;
   gsize frames; /* 0 for each suite's own */

@@ -20,11 +20,9 @@ static GmmMatrix without_values(const GmmPartSpec *spec) {
 
 /* A solve, or a very small part, takes only the first devices. */
 static guint most_devices(const GmmPartSpec *spec, GmmPartition partition) {
-  if (spec->operation != GMM_PRODUCT)
-    return 1;
-  gsize rows = partition == GMM_PARTITION_INPUTS ? 0 : spec->rows;
-  gsize columns = partition == GMM_PARTITION_OUTPUTS ? 0 : spec->columns;
-  return (guint)MIN(GMM_MAX_PARTS, MAX(rows, columns));
+  return spec->operation == GMM_PRODUCT
+             ? gmm_partition_most_parts(partition, spec->rows, spec->columns)
+             : 1;
 }
 
 static gboolean open_engine(Block *block, const GmmPartSpec *spec, GError **error) {
@@ -100,8 +98,10 @@ static gboolean load(Block *block, const GmmOrder *order, GError **error) {
     return FALSE;
   array->column_major = order->column_major;
   matrix.block = gmm_block_of_array(array);
-  if (!receive_values(block, order, array))
+  if (!receive_values(block, order, array)) {
+    post_keeps(g_steal_pointer(&array));
     return gmm_fail(error, GMM_ERROR_DEVICE, "the job has ended");
+  }
   return install(block, order->slot, &matrix, error);
 }
 

@@ -72,18 +72,24 @@ static gpointer run_frames(gpointer data) {
   return NULL;
 }
 
+static void free_vectors(Block *block) {
+  const GmmBackend *backend = block->settings.backend;
+  /* Freeing waits for the device, and one that has not answered may still use the memory. */
+  if (gmm_engine_is_unresponsive(block->engine) || (post_keeps(block->x) && post_keeps(block->y)))
+    return;
+  if (backend->free_pinned)
+    backend->free_pinned(block->settings.devices.ids[0], block->x);
+  else
+    gmm_memory_free(block->x, block->x_bytes);
+  gmm_memory_free(block->y, block->y_bytes);
+}
+
 void block_stop_frames(Block *block) {
   block->halting = TRUE;
   g_clear_pointer(&block->runner, g_thread_join);
   block->halting = FALSE;
-  const GmmBackend *backend = block->settings.backend;
-  /* Freeing waits for the device, and one that has not answered may still read the vectors. */
-  gboolean in_use = block->x && gmm_engine_is_unresponsive(block->engine);
-  if (block->x && !in_use && backend->free_pinned)
-    backend->free_pinned(block->settings.devices.ids[0], block->x);
-  else if (!in_use)
-    gmm_memory_free(block->x, block->x_bytes);
-  gmm_memory_free(block->y, block->y_bytes);
+  if (block->x)
+    free_vectors(block);
   block->x = block->y = NULL;
 }
 

@@ -31,7 +31,7 @@ static gboolean choose_devices(GmmEngineSettings *settings, const WorkerOptions 
   int available = backend->count_devices(NULL);
   if (g_strcmp0(options->devices, "own") != 0)
     return gmm_devices_parse(&settings->devices, options->devices, backend->name, available, error);
-  settings->devices = (GmmDevices){1, {gmm_launch_local_rank() % available}};
+  settings->devices = (GmmDevices){.count = 1, .ids = {gmm_launch_local_rank() % available}};
   return TRUE;
 }
 

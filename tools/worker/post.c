@@ -56,6 +56,16 @@ void post_close(void) {
   closed = TRUE;
 }
 
+gboolean post_keeps(void *memory) {
+  static GMutex lock;
+  static GSList *kept;
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+  if (!closed)
+    return FALSE;
+  kept = g_slist_prepend(kept, memory);
+  return TRUE;
+}
+
 void post_end_mpi(void) {
   MPI_Finalize();
 }

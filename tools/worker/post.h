@@ -11,6 +11,10 @@ void post_open(const GmmHello *hello);
 void post_close(void);
 void post_end_mpi(void);
 
+/* Whether the post has closed, so that a message given up on may still use this memory. It is then
+ * kept for good, and must not be freed. */
+gboolean post_keeps(void *memory);
+
 /* These give FALSE, or -1 for the size, when the post has closed or `*cancelled` is set. */
 gboolean post_send(const void *memory, int bytes, int tag, GmmPace pace);
 int post_receive(void *memory, int room, int tag, GmmPace pace, const _Atomic gboolean *cancelled);

@@ -61,23 +61,31 @@ static gboolean completes(MPI_Request *request, int seconds) {
 
 /* Joining */
 
-static gboolean start_mpi(GError **error) {
+static gboolean check_threads(GError **error) {
   int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  return level >= MPI_THREAD_MULTIPLE ||
+         gmm_fail(error, GMM_ERROR_SETTINGS,
+                  "backend=mpi calls MPI from several threads; initialise MPI with "
+                  "MPI_THREAD_MULTIPLE, or leave that to the plugin");
+}
+
+static gboolean start_mpi(GError **error) {
   if (session.shared)
-    MPI_Query_thread(&level);
-  else if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level) == MPI_SUCCESS)
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    return TRUE;
+  if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0}) != MPI_SUCCESS)
+    return gmm_fail(error, GMM_ERROR_DEVICE, "MPI does not start");
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  return check_threads(error);
+}
+
+static gboolean count_ranks(GError **error) {
   int rank = 0;
   int size = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   session.n_workers = size - 1;
-  if (!gmm_launch_check_place(rank, size, error))
-    return FALSE;
-  return level >= MPI_THREAD_MULTIPLE ||
-         gmm_fail(error, GMM_ERROR_SETTINGS,
-                  "backend=mpi calls MPI from several threads; initialise MPI with "
-                  "MPI_THREAD_MULTIPLE, or leave that to the plugin");
+  return gmm_launch_check_place(rank, size, error);
 }
 
 static gboolean greet(GmmWorker *worker, GError **error) {
@@ -97,6 +105,8 @@ static gboolean greet(GmmWorker *worker, GError **error) {
 }
 
 static gboolean meet_workers(GError **error) {
+  if (!count_ranks(error))
+    return FALSE;
   MPI_Request request;
   if (MPI_Comm_idup(MPI_COMM_WORLD, &session.world, &request) != MPI_SUCCESS ||
       !completes(&request, GREETING_SECONDS))
@@ -149,19 +159,43 @@ static void ask_keeper_to_leave(void) {
   reaches(LEFT, ENDING_SECONDS * G_TIME_SPAN_SECOND);
 }
 
-/* MPI_Finalize() begins by deleting MPI_COMM_SELF's attributes. */
-static int on_finalize(MPI_Comm communicator, int key, void *value, void *state) {
+static int leave_through_keeper(MPI_Comm communicator, int key, void *value, void *state) {
   ask_keeper_to_leave();
   return MPI_SUCCESS;
 }
 
+static int only_dismiss_workers(MPI_Comm communicator, int key, void *value, void *state) {
+  if (meet_workers(NULL))
+    dismiss_workers();
+  return MPI_SUCCESS;
+}
+
+/* The application's MPI_Finalize() waits for the workers, but first deletes these attributes. */
+static void call_on_finalize(MPI_Comm_delete_attr_function *function) {
+  int key;
+  if (MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, function, &key, NULL) == MPI_SUCCESS)
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
 /* Handlers run last to first, so this one runs before those of MPI's own libraries. */
 static void arrange_to_leave(void) {
-  int key;
   atexit(ask_keeper_to_leave);
-  if (session.shared &&
-      MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL) == MPI_SUCCESS)
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+  if (session.shared)
+    call_on_finalize(leave_through_keeper);
+}
+
+/* Without threads in MPI, only the thread that started it may call it. */
+static gboolean accept_applications_mpi(GError **error) {
+  if (check_threads(error))
+    return TRUE;
+  static gboolean arranged;
+  int is_main = FALSE;
+  MPI_Is_thread_main(&is_main);
+  if (is_main && !arranged && gmm_launch_has_workers()) {
+    arranged = TRUE;
+    call_on_finalize(only_dismiss_workers);
+  }
+  return FALSE;
 }
 
 /* The keeper */
@@ -213,7 +247,7 @@ static gboolean start_keeper(GError **error) {
   if (ended)
     return gmm_fail(error, GMM_ERROR_DEVICE, "the application has already finalised MPI");
   MPI_Initialized(&session.shared);
-  if (!session.shared && !gmm_launch_check(error))
+  if (!(session.shared ? accept_applications_mpi : gmm_launch_check)(error))
     return FALSE;
   session.process = getpid();
   GThread *keeper = g_thread_try_new("gpumatmul-mpi", keep, NULL, error);

@@ -13,7 +13,7 @@ static void test_pool_and_buffers_outlive_their_element(const GmmTestBackend *ba
   gmm_rig_start(rig);
   gmm_rig_set_tensors(rig, "float32", "3");
   g_autoptr(GstBufferPool) pool = gmm_rig_offered_pool(rig);
-  gmm_check(!pool == !backend->is_gpu, "only a GPU has a pool to offer");
+  gmm_check(!pool == !gmm_test_has_pool(backend), "only a GPU has a pool to offer");
   g_autoptr(GstBuffer) input = NULL;
   if (pool)
     gst_buffer_pool_acquire_buffer(pool, &input, NULL);
@@ -26,7 +26,7 @@ static void test_pool_and_buffers_outlive_their_element(const GmmTestBackend *ba
 
   gmm_check(output && gst_buffer_memcmp(output, 0, (float[]){321, 654}, 8) == 0,
             "the result is gone");
-  gmm_check(!backend->is_gpu || (input && gst_buffer_memset(input, 0, 0, 12) == 12),
+  gmm_check(!gmm_test_has_pool(backend) || (input && gst_buffer_memset(input, 0, 0, 12) == 12),
             "the pool's buffer is gone");
 }
 
@@ -136,8 +136,8 @@ static void test_unknown_device_is_named(const GmmTestBackend *backend) {
 }
 
 static void test_limit_below_one_row_is_refused(const GmmTestBackend *backend) {
-  g_autoptr(GmmRig) rig =
-      gmm_rig_new("gpumatmul " GMM_SMALL_MATRIX " backend=cuda memory-limit=11");
+  g_autoptr(GmmRig) rig = gmm_rig_new(
+      "gpumatmul " GMM_SMALL_MATRIX " backend=%s devices=0 memory-limit=11", backend->name);
   gmm_rig_expect_refusal(rig, "one row|12|memory-limit");
   gmm_rig_set(rig, "memory-limit", "24");
   gmm_rig_start(rig);
@@ -152,7 +152,7 @@ void gmm_add_lifetime_tests(void) {
   gmm_test_add_backends(suite, "stopping-drops-waiting-frames", test_stopping_drops_waiting_frames);
   gmm_test_add_backends(suite, "all-means-every-device", test_all_means_every_device);
   gmm_test_add_backends(suite, "unknown-device-is-named", test_unknown_device_is_named);
-  gmm_test_add_cuda(suite, "limit-below-one-row-is-refused", test_limit_below_one_row_is_refused);
+  gmm_test_add_gpus(suite, "limit-below-one-row-is-refused", test_limit_below_one_row_is_refused);
   gmm_test_add_cuda(suite, "ready-returns-the-device-memory", test_ready_returns_the_device_memory);
   gmm_test_add_cuda(suite, "applications-context-is-left-as-found",
                     test_applications_context_is_left_as_found);

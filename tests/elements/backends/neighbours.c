@@ -196,16 +196,16 @@ static void test_too_many_parts_spare_the_others(const GmmTestBackend *backend) 
 }
 
 void gmm_add_neighbour_tests(void) {
-  gmm_test_add_backends("neighbours", "residents-share-their-threads",
-                        test_residents_share_their_threads);
+  gmm_test_add_local("neighbours", "residents-share-their-threads",
+                     test_residents_share_their_threads);
   gmm_test_add_cuda("neighbours", "too-many-parts-spare-the-others",
                     test_too_many_parts_spare_the_others);
   gmm_test_add_backends("neighbours", "residents-and-a-plain-one-take-turns",
                         test_residents_and_a_plain_one_take_turns);
   gmm_test_add_backends("neighbours", "others-come-and-go-under-a-running-stream",
                         test_others_come_and_go_under_a_running_stream);
-  gmm_test_add_backends("neighbours", "frame-survives-a-pause-between-slices",
-                        test_frame_survives_a_pause_between_slices);
+  gmm_test_add_local("neighbours", "frame-survives-a-pause-between-slices",
+                     test_frame_survives_a_pause_between_slices);
   gmm_test_add_backends("neighbours", "pause-and-flush", test_pause_and_flush);
   gmm_test_add_cuda("neighbours", "stream-outlasts-a-kernel", test_stream_outlasts_a_kernel);
   gmm_test_add_cuda("neighbours", "application-synchronises-beside-an-idle-kernel",

@@ -105,8 +105,9 @@ typedef struct {
 /* Some are known at the start, and others only from the caps. */
 static void expect_refused(const GmmTestBackend *backend, const Refusal *refusal) {
   gmm_test_context("%s and %s frames", refusal->settings, refusal->type);
-  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul matrix=<<1,2,3,4>,<5,6,7,8>> backend=%s %s",
-                                      backend->name, refusal->settings);
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("gpumatmul matrix=<<1,2,3,4>,<5,6,7,8>> backend=%s devices=0 %s", backend->name,
+                  refusal->settings);
   if (gmm_rig_try_start(rig)) {
     if (refusal->dimensions)
       gmm_rig_set_tensors(rig, refusal->type, refusal->dimensions);
@@ -115,7 +116,8 @@ static void expect_refused(const GmmTestBackend *backend, const Refusal *refusal
     for (int i = 0; i < 2; i++)
       gmm_rig_try_push(rig, gmm_test_buffer(refusal->type, "1 2 3 4"));
   }
-  gmm_rig_expect_error(rig, refusal->phrases);
+  gboolean never = backend->table->remote && g_str_has_prefix(refusal->settings, "slices");
+  gmm_rig_expect_error(rig, never ? "slices" : refusal->phrases);
   gmm_rig_expect_no_output(rig);
 }
 
@@ -174,7 +176,7 @@ void gmm_add_resident_tests(void) {
                         test_pixel_type_changes_in_mid_stream);
   gmm_test_add_backends("resident", "combinations-are-refused-by-name",
                         test_combinations_are_refused_by_name);
-  gmm_test_add_cuda("resident", "matrix-that-does-not-fit-is-refused",
+  gmm_test_add_gpus("resident", "matrix-that-does-not-fit-is-refused",
                     test_matrix_that_does_not_fit_is_refused);
   gmm_test_add_cuda("resident", "device-memory-is-refused", test_device_memory_is_refused);
 }

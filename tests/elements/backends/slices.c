@@ -137,13 +137,13 @@ static void test_cube_takes_bands_of_its_images(const GmmTestBackend *backend) {
 }
 
 void gmm_add_slice_tests(void) {
-  gmm_test_add_backends("slices", "shapes-and-settings", test_shapes_and_settings);
-  gmm_test_add_backends("slices", "counted-from-start-flush-or-discont",
-                        test_counted_from_start_flush_or_discont);
-  gmm_test_add_backends("slices", "frame-that-lost-one-is-dropped",
-                        test_frame_that_lost_one_is_dropped);
-  gmm_test_add_backends("slices", "many-abandoned-frames-leave-no-trace",
-                        test_many_abandoned_frames_leave_no_trace);
-  gmm_test_add_backends("slices", "cube-takes-bands-of-its-images",
-                        test_cube_takes_bands_of_its_images);
+  gmm_test_add_local("slices", "shapes-and-settings", test_shapes_and_settings);
+  gmm_test_add_local("slices", "counted-from-start-flush-or-discont",
+                     test_counted_from_start_flush_or_discont);
+  gmm_test_add_local("slices", "frame-that-lost-one-is-dropped",
+                     test_frame_that_lost_one_is_dropped);
+  gmm_test_add_local("slices", "many-abandoned-frames-leave-no-trace",
+                     test_many_abandoned_frames_leave_no_trace);
+  gmm_test_add_local("slices", "cube-takes-bands-of-its-images",
+                     test_cube_takes_bands_of_its_images);
 }

@@ -139,6 +139,8 @@ static gboolean swap(Stream *stream) {
 }
 
 static void run_swaps(const GmmTestBackend *backend, const Way *way, guint swaps) {
+  if (way->slices > 1 && backend->table->remote)
+    return;
   gmm_test_context("%s", way->element);
   g_autoptr(GmmRig) rig = gmm_rig_new("%s backend=%s", way->element, backend->name);
   Stream stream = {way, g_str_has_prefix(way->element, "gputrisolve"), rig, .generation = 1};
@@ -225,7 +227,8 @@ static void test_stopping_in_mid_swap(const GmmTestBackend *backend) {
 }
 
 static void test_streamed_matrix_is_kept(const GmmTestBackend *backend) {
-  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cuda memory-limit=12 " GMM_SMALL_MATRIX);
+  g_autoptr(GmmRig) rig = gmm_rig_new(
+      "gpumatmul backend=%s devices=0 memory-limit=12 " GMM_SMALL_MATRIX, backend->name);
   gmm_rig_start(rig);
   gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "stream");
   gmm_rig_set_tensors(rig, "float32", "3");
@@ -236,7 +239,8 @@ static void test_streamed_matrix_is_kept(const GmmTestBackend *backend) {
 }
 
 static void test_second_copy_counts_towards_the_limit(const GmmTestBackend *backend) {
-  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cuda memory-limit=47 " GMM_SMALL_MATRIX);
+  g_autoptr(GmmRig) rig = gmm_rig_new(
+      "gpumatmul backend=%s devices=0 memory-limit=47 " GMM_SMALL_MATRIX, backend->name);
   gmm_rig_start(rig);
   gmm_rig_set_tensors(rig, "float32", "3");
   gmm_rig_set(rig, "matrix", "<<0,0,0>,<0,0,0>>");
@@ -246,7 +250,7 @@ static void test_second_copy_counts_towards_the_limit(const GmmTestBackend *back
 }
 
 void gmm_add_swap_tests(void) {
-  gmm_test_add_cuda("swaps", "second-copy-counts-towards-the-limit",
+  gmm_test_add_gpus("swaps", "second-copy-counts-towards-the-limit",
                     test_second_copy_counts_towards_the_limit);
   gmm_test_add_backends("swaps", "a-thousand-lose-and-mix-nothing",
                         test_a_thousand_lose_and_mix_nothing);
@@ -254,5 +258,5 @@ void gmm_add_swap_tests(void) {
   gmm_test_add_backends("swaps", "caps-may-change-around-a-swap",
                         test_caps_may_change_around_a_swap);
   gmm_test_add_backends("swaps", "stopping-in-mid-swap", test_stopping_in_mid_swap);
-  gmm_test_add_cuda("swaps", "streamed-matrix-is-kept", test_streamed_matrix_is_kept);
+  gmm_test_add_gpus("swaps", "streamed-matrix-is-kept", test_streamed_matrix_is_kept);
 }

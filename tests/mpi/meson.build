@@ -1,0 +1,11 @@
+# These programs run under mpirun, so the pytest files here start them and Meson does not.
+if mpi_found
+  executable('test-mpi', 'faults.c', 'main.c', 'streams.c', dependencies: support_dep)
+  executable('application', 'application.c', dependencies: [gst_deps, mpi_dep])
+  executable(
+    'faulty-worker',
+    worker_sources + files('saboteur.c'),
+    dependencies: [core_dep, mpi_dep],
+    link_args: ['-Wl,--wrap=gmm_batch_add', '-Wl,--wrap=gmm_engine_revise'],
+  )
+endif

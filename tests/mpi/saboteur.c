@@ -1,0 +1,43 @@
+/* Linked between the worker and the engine, to make faulty-worker. See sabotage.h. */
+#include "core/batch.h"
+#include "core/error.h"
+#include "tests/mpi/sabotage.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+__typeof__(gmm_batch_add) __real_gmm_batch_add, __wrap_gmm_batch_add;
+__typeof__(gmm_engine_revise) __real_gmm_engine_revise, __wrap_gmm_engine_revise;
+
+__attribute__((constructor)) static void tell_process_id(void) {
+  g_autofree char *text = g_strdup_printf("%d", (int)getpid());
+  write_shared_file("pid", text);
+}
+
+gboolean __wrap_gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, guint slice,
+                              GError **error) {
+  float first = *(const float *)values->data;
+  if (first == FRAME_FAILS)
+    return gmm_fail(error, GMM_ERROR_DEVICE, "the device has caught fire");
+  if (first == FRAME_IS_SLOW)
+    g_usleep(SLOWNESS);
+  else if (first == FRAME_STOPS || first == FRAME_KILLS)
+    raise(first == FRAME_STOPS ? SIGSTOP : SIGKILL);
+  return __real_gmm_batch_add(batch, values, gains, slice, error);
+}
+
+GmmEdition *__wrap_gmm_engine_revise(GmmEngine *engine, const GmmEdition *base,
+                                     const GmmMatrix *matrix, GmmArray *bias, GError **error) {
+  float first = *(const float *)matrix->block.data;
+  if (first == MATRIX_FAILS) {
+    gmm_set_error(error, GMM_ERROR_MEMORY, "the device is full");
+    return NULL;
+  }
+  if (first == MATRIX_IS_HELD) {
+    write_shared_file("held", "");
+    await_shared_file("release");
+  } else if (first == MATRIX_STOPS) {
+    raise(SIGSTOP);
+  }
+  return __real_gmm_engine_revise(engine, base, matrix, bias, error);
+}

@@ -1,0 +1,152 @@
+/* Sound workers: which of them take part, several elements at once, and messages in pieces. */
+#include "tests/mpi/suite.h"
+
+#include "tests/support/cuda.h"
+
+/* Floats that fill one message. */
+#define PIECE ((gsize)1 << 20)
+
+static void test_unset_devices_are_all_workers(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) product = gmm_rig_new("gpumatmul backend=mpi matrix=<<1,2>,<3,4>>");
+  g_autoptr(GmmRig) solve = gmm_rig_new("gputrisolve backend=mpi matrix=<<1,0>,<3,4>>");
+  g_autoptr(GmmRig) tiny = gmm_rig_new("gpumatmul backend=mpi partition=outputs matrix=<<1,2>>");
+  gmm_rig_start(product);
+  gmm_rig_start(solve);
+  gmm_rig_start(tiny);
+  gmm_rig_expect_stat(tiny, "devices", "0");
+  gmm_rig_expect_stat(product, "devices", "0,1");
+  gmm_rig_expect_stat(solve, "devices", "0");
+  gmm_rig_stop(product);
+  gmm_rig_set(product, "devices", "0");
+  gmm_rig_start(product);
+  gmm_rig_expect_stat(product, "devices", "0");
+}
+
+static void test_slices_are_refused(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=mpi slices=2 matrix=<<1,2>,<3,4>>");
+  gmm_rig_expect_refusal(rig, "slices cannot be combined with backend=mpi");
+}
+
+static void test_device_memory_is_refused(const GmmTestBackend *backend) {
+  if (!gmm_expect(gmm_test_has_gpu(), "the first rank has no GPU"))
+    return;
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=mpi devices=0 matrix=<<1,2>,<3,4>>");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "2");
+  gmm_rig_try_push(rig, gmm_test_to_device(gmm_test_buffer(NULL, "1 10")));
+  gmm_rig_expect_error(rig, "device memory|backend=mpi");
+  gmm_rig_expect_no_output(rig);
+}
+
+static gpointer feed(gpointer run) {
+  for (int i = 0; i < 50; i++) {
+    for (guint buffer = 0; buffer < ((GmmRun *)run)->trial.batch; buffer++)
+      gmm_run_push(run);
+    if (!gmm_run_check(run))
+      break;
+  }
+  return NULL;
+}
+
+static void test_elements_on_separate_threads(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 31, .columns = 1201, .parts = 2},
+      {.rows = 31, .columns = 1201, .parts = 2},
+      {.rows = 17, .columns = 33, .parts = 3, .partition = "inputs", .batch = 3},
+      {.rows = 40, .triangle = "upper"},
+  };
+  GmmRun *runs[G_N_ELEMENTS(trials)];
+  GThread *threads[G_N_ELEMENTS(trials)];
+  for (gsize i = 0; i < G_N_ELEMENTS(trials); i++) {
+    runs[i] = gmm_run_start(backend, &trials[i]);
+    threads[i] = runs[i] ? g_thread_new("stream", feed, runs[i]) : NULL;
+  }
+  for (gsize i = 0; i < G_N_ELEMENTS(trials); i++) {
+    g_clear_pointer(&threads[i], g_thread_join);
+    g_clear_pointer(&runs[i], gmm_run_free);
+  }
+}
+
+static void test_messages_around_the_size_of_a_piece(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {
+      {.rows = 1, .columns = PIECE, .buffers = 2, .input = "uint8"},
+      {.rows = 1, .columns = PIECE + 1, .buffers = 2, .precision = "double"},
+      {.rows = PIECE, .columns = 1, .buffers = 2},
+      {.rows = PIECE + 1, .columns = 1, .buffers = 2},
+      /* Strided both ways, with a last batch that is not full. */
+      {.rows = 2,
+       .columns = PIECE + 3,
+       .parts = 2,
+       .partition = "inputs",
+       .batch = 2,
+       .buffers = 3},
+      {.rows = PIECE + 3, .columns = 2, .parts = 2, .transpose = TRUE, .batch = 2, .buffers = 3},
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS(trials); i++)
+    gmm_trial_run(backend, &trials[i]);
+}
+
+/* Each row has a single entry, which moves along from row to row. */
+static void multiply_on_one_worker(gsize side) {
+  g_autofree char *square = g_strdup_printf("%zu:%zu", side, side);
+  g_autofree char *length = g_strdup_printf("%zu", side);
+  g_autofree float *x = g_new(float, side);
+  g_autofree float *y = g_new0(float, side);
+  guint8 *matrix = g_malloc0(side * side);
+  for (gsize i = 0; i < side; i++) {
+    x[i] = (float)(i + 1);
+    matrix[i * side + i] = 3;
+  }
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=mpi devices=0");
+  gmm_rig_set_sample(rig, "matrix-sample", "uint8", square,
+                     gst_buffer_new_wrapped(matrix, side * side));
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", length);
+  gmm_rig_push(rig, gst_buffer_new_memdup(x, side * sizeof(float)));
+  g_autoptr(GstBuffer) result = gmm_rig_pull(rig);
+  if (result)
+    gst_buffer_extract(result, 0, y, side * sizeof(float));
+  for (gsize i = 0; i < side && gmm_expect(y[i] == 3 * x[i], "row %zu gave %g", i, y[i]); i++)
+    continue;
+}
+
+static void test_part_of_over_2_to_the_31_bytes(const GmmTestBackend *backend) {
+  multiply_on_one_worker(23200);
+}
+
+static void test_part_of_over_2_to_the_31_values(const GmmTestBackend *backend) {
+  multiply_on_one_worker(46400);
+}
+
+static gpointer feed_for_ever(gpointer rig) {
+  static const float frame[4099];
+  while (gmm_rig_try_push(rig, gst_buffer_new_memdup(frame, sizeof frame)) == GST_FLOW_OK)
+    continue;
+  return NULL;
+}
+
+/* The job's status is the test: the workers must end cleanly. */
+static void test_program_exits_while_frames_flow(const GmmTestBackend *backend) {
+  static GmmRun *run;
+  run = gmm_run_start(backend, &(GmmTrial){.rows = 2200, .columns = 4099, .parts = 2});
+  if (!run)
+    return;
+  g_thread_unref(g_thread_new("stream", feed_for_ever, run->rig));
+  for (int i = 0; i < 3; i++)
+    gmm_test_recycle(gmm_rig_pull(run->rig));
+}
+
+void add_stream_tests(void) {
+  gmm_test_add_backends("streams", "unset-devices-are-all-workers",
+                        test_unset_devices_are_all_workers);
+  gmm_test_add_backends("streams", "slices-are-refused", test_slices_are_refused);
+  gmm_test_add_gpus("streams", "device-memory-is-refused", test_device_memory_is_refused);
+  gmm_test_add_backends("streams", "elements-on-separate-threads",
+                        test_elements_on_separate_threads);
+  gmm_test_add_backends("streams", "messages-around-the-size-of-a-piece",
+                        test_messages_around_the_size_of_a_piece);
+  gmm_test_add_backends("endings", "program-exits-while-frames-flow",
+                        test_program_exits_while_frames_flow);
+  gmm_test_add_backends("huge", "bytes", test_part_of_over_2_to_the_31_bytes);
+  gmm_test_add_backends("huge", "values", test_part_of_over_2_to_the_31_values);
+}

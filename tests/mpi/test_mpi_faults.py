@@ -1,0 +1,66 @@
+"""Workers that fail, dawdle, stop and die. sabotage.h says how faulty-worker is set off."""
+
+import re
+
+import numpy as np
+import pytest
+
+FRAME_STOPS, FRAME_KILLS = -1003, -1004
+GOOD_FRAMES = 50
+
+
+def with_faulty_worker(job, backend):
+    return job.workers(1, f"--backend={backend}"), job.faulty_worker(f"--backend={backend}")
+
+
+def test_failures_and_slowness_leave_the_job_working(job, backend):
+    program = [job.tests / "mpi/test-mpi", "-p", "/faults/mpi"]
+    assert len(job.cases(program, *with_faulty_worker(job, backend), backend=backend)) == 4
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "late-answer-is-never-used",
+        "with-batches-under-way",
+        "during-a-swap",
+        "while-no-frames-flow",
+        "before-the-start",
+    ],
+)
+def test_stopped_worker(job, case):
+    """The job ends in failure, since the first rank cannot finalise MPI."""
+    path = f"/losses/mpi/{case}"
+    program = [job.tests / "mpi/test-mpi", "-p", path]
+    assert job.cases(program, *with_faulty_worker(job, "cpu"), check=False) == [path]
+
+
+def record_up_to_a_loss(job, fault, *workers, first=(), **how):
+    frames = np.arange(2.0 * (GOOD_FRAMES + 10), dtype="f4").reshape(-1, 2)
+    frames[GOOD_FRAMES, 0] = fault
+    np.save(job.folder / "x.npy", frames)
+    line = (
+        "matrixsrc location=x.npy ! gpumatmul backend=mpi matrix=<<1,2>,<3,4>> "
+        "! matrixsink location=y.npy"
+    )
+    # Twice mpirun's usual second of grace, for the sake of a loaded machine.
+    grace = {"OMPI_MCA_odls_base_sigkill_timeout": "2"} if fault == FRAME_KILLS else {}
+    result = job([*first, *job.launch(line)], *workers, env=grace, check=False, **how)
+    assert result.returncode != 0
+    expected = frames[:GOOD_FRAMES] @ np.array([[1, 2], [3, 4]]).T
+    np.testing.assert_array_equal(np.load(job.folder / "y.npy"), expected)
+    (error,) = re.findall(r"ERROR: from element \S*gpumatmul0: (.*)", result.stderr)
+    return error
+
+
+@pytest.mark.parametrize("fault", [FRAME_STOPS, FRAME_KILLS], ids=["stopped", "killed"])
+def test_loss_is_one_error_and_the_recording_opens(job, backend, fault):
+    error = record_up_to_a_loss(job, fault, *with_faulty_worker(job, backend))
+    assert re.match(r"MPI rank 2 on \S+ has not answered for 400 ms", error)
+
+
+def test_worker_killed_on_another_host(job):
+    sound, faulty = with_faulty_worker(job, "cpu")
+    workers = ["-H", "10.77.0.2", *sound], ["-H", "10.77.0.3", *faulty]
+    error = record_up_to_a_loss(job, FRAME_KILLS, *workers, first=["-H", "10.77.0.1"], hosts=2)
+    assert "MPI rank 2 on host3" in error

@@ -1,0 +1,58 @@
+"""The suite that every back end runs, and the cases for MPI alone, with sound workers."""
+
+import os
+
+import pytest
+
+SHARED_CASES = 40
+
+
+def shared_suite(job, *workers, place=(), **how):
+    passed = job.cases([*place, job.tests / "elements/test-backends"], *workers, **how)
+    assert len(passed) >= SHARED_CASES and all("/mpi/" in case for case in passed)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_shared_suite(job, backend, count, few_trials, asan_runtime):
+    if asan_runtime and count != 2:
+        pytest.skip("under the sanitizers the suite runs with two workers only")
+    workers = job.workers(count, f"--backend={backend}")
+    shared_suite(job, workers, backend=backend, env=few_trials)
+
+
+def test_shared_suite_across_network_namespaces(job, few_trials, asan_runtime):
+    if asan_runtime:
+        pytest.skip("under the sanitizers the suite runs with two workers only")
+    workers = ["-H", "10.77.0.2,10.77.0.3", *job.workers(2, "--backend=cpu")]
+    shared_suite(job, workers, place=["-H", "10.77.0.1"], hosts=2, env=few_trials)
+
+
+def test_streams(job, backend):
+    program = [job.tests / "mpi/test-mpi", "-p", "/streams/mpi"]
+    passed = job.cases(program, job.workers(2, f"--backend={backend}"), backend=backend)
+    assert len(passed) == (5 if backend == "cuda" else 4)
+
+
+def test_program_that_exits_while_frames_flow_ends_the_job(job, backend):
+    program = [job.tests / "mpi/test-mpi", "-p", "/endings/mpi"]
+    assert job.cases(program, job.workers(2, f"--backend={backend}"), backend=backend)
+
+
+@pytest.mark.parametrize("partition", ["outputs", "inputs"])
+def test_worker_with_several_devices(job, backend, partition):
+    cases = [
+        "/products/mpi/parts",
+        "/solves/mpi/every-orientation",
+        "/half/mpi/shapes-and-settings",
+    ]
+    program = [job.tests / "elements/test-backends", *(w for case in cases for w in ("-p", case))]
+    workers = job.workers(1, f"--backend={backend}", "--devices=0,0,0", f"--partition={partition}")
+    assert job.cases(program, workers, backend=backend) == cases
+
+
+@pytest.mark.parametrize("unit", ["bytes", "values"])
+def test_part_of_more_than_2_to_the_31(job, backend, unit):
+    if os.environ.get("GMM_TEST_HUGE") != "1":
+        pytest.skip("parts of over 2^31 bytes and values take 18 GB: set GMM_TEST_HUGE=1")
+    program = [job.tests / "mpi/test-mpi", "-p", f"/huge/mpi/{unit}"]
+    assert job.cases(program, job.workers(1, f"--backend={backend}"), backend=backend)
