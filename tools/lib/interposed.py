@@ -16,20 +16,9 @@ SUMMARY = re.compile(r"^interposer: \d+ calls, (\d+) switches, the first to each
 # A seed of our own, so that a second run switches devices in the same order.
 SEED = "--seed=R02S" + "00000001" * 4
 
-# The second call is a later part's, which has an earlier part to clean up.
-FAILURES = [
-    "cublasCreate:2",
-    "cublasSgemv:2",
-    "cudaGraphInstantiateWithFlags:3",
-    "cudaGraphLaunch:8",
-    "cudaHostAlloc:2",
-    "cudaMalloc:2",
-    "cudaMalloc:4",
-    "cudaMalloc:9",
-    "cudaMemcpyAsync:2",
-    "cudaStreamCreateWithFlags:2",
-    "cudaStreamEndCapture:3",
-]
+# How a failed call shows under gst-launch; tests/gpu/calls.c fails all of them. The second call is
+# a later part's, which has an earlier part to clean up.
+FAILURES = ["cublasCreate:2", "cudaGraphLaunch:8", "cudaMalloc:4"]
 PIPELINE = (
     "videotestsrc num-buffers=5 ! video/x-raw,format=GRAY8,width=2,height=1 !"
     " gpumatmul name=product backend=cuda devices=0,1,2 matrix=<<1,2>,<3,4>,<5,6>> ! fakesink"

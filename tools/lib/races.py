@@ -9,7 +9,16 @@ from processes import execute
 from suites import Jobs, Program, Tally
 
 # A case is run if one of these is a part of its path.
-THREADED = {"swaps", "reloader", "reloading", "resident", "neighbours"}
+THREADED = {
+    "crew",
+    "injection",
+    "neighbours",
+    "reloader",
+    "reloading",
+    "resident",
+    "sequences",
+    "swaps",
+}
 RACE_STATUS = 66
 ENVIRONMENT = {
     # Halting makes a report fail the case that it came from.
