@@ -44,6 +44,7 @@ OFF_THIS_HOST = re.compile(r"\baravissrc\b|\bhost=(?!127\.0\.0\.1\b|localhost\b)
 # Stock elements that the bad plugins bring, or that tools/pack leaves behind.
 OPTIONAL_ELEMENTS = {"audiomixmatrix", "gdppay", "multifilesink", "pngenc", "videoconvert"}
 
+WARNING = re.compile(r"^(?:WARNING|.*: warning: ).*", re.M)
 # Whether these can be granted depends on the host.
 HOST_WARNINGS = re.compile(r"cannot be pinned to core|cannot have real-time priority")
 
@@ -121,8 +122,7 @@ def follow(run, programs, build_dir, tmp_path):
             if command.output:
                 assert_shown(result.stdout, command.output)
             else:
-                warnings = re.findall(r"^(?:WARNING|gpumatmul-run: .*warning).*", result.stdout, re.M)
-                assert all(map(HOST_WARNINGS.search, warnings)), report
+                assert all(map(HOST_WARNINGS.search, WARNING.findall(result.stdout))), report
             assert_recorded(tmp_path, line)
 
     return run_block
