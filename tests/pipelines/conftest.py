@@ -7,10 +7,13 @@ import re
 import select
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 PATIENCE = 60
+STOCK_PLUGINS = """audioconvert audiomixer audiotestsrc coreelements debug gio multifile playback png
+    typefindfunctions udp videoconvert videoconvertscale videotestsrc wavenc wavparse"""
 
 
 class Running:
@@ -69,18 +72,29 @@ def runner(build_dir):
 
 
 @pytest.fixture(scope="session")
-def environment(run):
-    """What `run` gives its programs, with its registry of plugins."""
-    return dict(entry.split("=", 1) for entry in run("env", "-0").stdout.split("\0") if entry)
+def environment(run, tmp_path_factory):
+    """What `run` gives its programs, but with few stock plugins: a registry of hundreds takes most
+    of a short run's time."""
+    core = re.search(r"Filename +(.*)", run("gst-inspect-1.0", "coreelements").stdout)[1]
+    folder = tmp_path_factory.mktemp("plugins")
+    for name in STOCK_PLUGINS.split():
+        if (plugin := Path(core).with_name(f"libgst{name}.so")).exists():
+            (folder / plugin.name).symlink_to(plugin)
+    few = {"GST_PLUGIN_SYSTEM_PATH_1_0": str(folder), "GST_REGISTRY": str(folder / "registry.bin")}
+    run("gst-inspect-1.0", "gpumatmul", env={**few, "ASAN_OPTIONS": "detect_leaks=0"})
+    entries = run("env", "-0", env=few).stdout.split("\0")
+    return dict(entry.split("=", 1) for entry in entries if entry)
 
 
 @pytest.fixture(scope="session")
-def needs(run):
+def needs(run, environment):
     """needs(ELEMENT...) skips the test where one is missing, as on a packed GPU host."""
 
     @functools.cache
     def exists(element):
-        return run("gst-inspect-1.0", "--exists", element, check=False).returncode == 0
+        return not run(
+            "gst-inspect-1.0", "--exists", element, check=False, env=environment
+        ).returncode
 
     def skip_without(*elements):
         for element in elements:
@@ -119,11 +133,11 @@ def describe(there):
 
 
 @pytest.fixture
-def play(run, runner, here):
+def play(run, runner, environment, here):
     """play(ARGUMENT..., as for run) runs gpumatmul-run to its end."""
 
-    def to_the_end(*arguments, **options):
-        result = run(runner, *arguments, cwd=here, **options)
+    def to_the_end(*arguments, env=None, **options):
+        result = run(runner, *arguments, cwd=here, env={**environment, **(env or {})}, **options)
         assert "-WARNING" not in result.stderr, result.stderr
         return result
 
