@@ -66,22 +66,26 @@ class Running:
         return self.process.wait(PATIENCE)
 
 
+def few_plugins(run, folder):
+    """Under ASan, loading a registry of hundreds of plugins takes most of a short run's time."""
+    core = re.search(r"Filename +(.*)", run("gst-inspect-1.0", "coreelements").stdout)[1]
+    for name in STOCK_PLUGINS.split():
+        if (plugin := Path(core).with_name(f"libgst{name}.so")).exists():
+            (folder / plugin.name).symlink_to(plugin)
+    few = {"GST_PLUGIN_SYSTEM_PATH_1_0": str(folder), "GST_REGISTRY": str(folder / "registry.bin")}
+    run("gst-inspect-1.0", "gpumatmul", env={**few, "ASAN_OPTIONS": "detect_leaks=0"})
+    return few
+
+
 @pytest.fixture(scope="session")
 def runner(build_dir):
     return build_dir / "tools/gpumatmul-run"
 
 
 @pytest.fixture(scope="session")
-def environment(run, tmp_path_factory):
-    """What `run` gives its programs, but with few stock plugins: a registry of hundreds takes most
-    of a short run's time."""
-    core = re.search(r"Filename +(.*)", run("gst-inspect-1.0", "coreelements").stdout)[1]
-    folder = tmp_path_factory.mktemp("plugins")
-    for name in STOCK_PLUGINS.split():
-        if (plugin := Path(core).with_name(f"libgst{name}.so")).exists():
-            (folder / plugin.name).symlink_to(plugin)
-    few = {"GST_PLUGIN_SYSTEM_PATH_1_0": str(folder), "GST_REGISTRY": str(folder / "registry.bin")}
-    run("gst-inspect-1.0", "gpumatmul", env={**few, "ASAN_OPTIONS": "detect_leaks=0"})
+def environment(run, asan_runtime, tmp_path_factory):
+    """What `run` gives its programs."""
+    few = few_plugins(run, tmp_path_factory.mktemp("plugins")) if asan_runtime else {}
     entries = run("env", "-0", env=few).stdout.split("\0")
     return dict(entry.split("=", 1) for entry in entries if entry)
 

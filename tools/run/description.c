@@ -1,6 +1,7 @@
 #include "tools/run/description.h"
 
 #include "tools/run/error.h"
+#include "tools/run/quoting.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -322,10 +323,29 @@ static gboolean check_all_set(const GmmDescription *description, GError **error)
   return gmm_description_blame(description, first->unset_line, error);
 }
 
+/* GStreamer 1.28 undoes the escapes in a link's caps twice, and 1.22 once. They agree on a
+ * property's, so such caps become the capsfilter that they stand for. */
+static void spell_out_escaped_caps(GPtrArray *items) {
+  for (guint i = 0; i < items->len; i++) {
+    GmmItem *item = items->pdata[i];
+    g_autofree char *caps = item->kind == GMM_ITEM_CAPS ? gmm_quote_fields(item->value) : NULL;
+    if (!caps || !strchr(caps, '\\'))
+      continue;
+    GmmItem filter = {GMM_ITEM_ELEMENT, item->line, g_strdup("capsfilter"), NULL};
+    g_ptr_array_insert(items, (int)i, g_memdup2(&filter, sizeof filter));
+    item->kind = GMM_ITEM_PROPERTY;
+    g_free(item->name);
+    item->name = g_strdup("caps");
+  }
+}
+
 gboolean gmm_description_parse(GmmDescription *description, GHashTable *arguments, GError **error) {
-  return read_items(description, arguments, error) &&
-         check_all_known(description, arguments, error) && check_all_set(description, error) &&
-         check_order(description, error);
+  if (!read_items(description, arguments, error) ||
+      !check_all_known(description, arguments, error) || !check_all_set(description, error) ||
+      !check_order(description, error))
+    return FALSE;
+  spell_out_escaped_caps(description->items);
+  return TRUE;
 }
 
 char *gmm_description_help(GmmDescription *description) {
