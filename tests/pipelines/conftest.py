@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 PATIENCE = 60
-STOCK_PLUGINS = """audioconvert audiomixer audiotestsrc coreelements debug gio multifile playback png
-    typefindfunctions udp videoconvert videoconvertscale videotestsrc wavenc wavparse"""
+STOCK_PLUGINS = """audioconvert audiomixer audiotestsrc coreelements debug gio multifile playback
+    png typefindfunctions udp videoconvert videoconvertscale videotestsrc wavenc wavparse"""
 
 
 class Running:
