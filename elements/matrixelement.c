@@ -38,6 +38,7 @@ static gboolean stop(GstBaseTransform *base) {
   g_clear_pointer(&self->swap.bias, gmm_array_unref);
   self->swap = (GmmMatrixSwap){0};
   g_clear_pointer(&self->engine, gmm_engine_free);
+  gmm_failure_await_report(&self->failure);
   g_clear_pointer(&self->matrix, gmm_matrix_free);
   set_terms(self, &(GmmTerms){0});
   self->frame.rank = 0;

@@ -105,9 +105,15 @@ void gmm_failure_report_later(GmmFailure *failure, gpointer element, GError *err
   }
   Letter *letter = g_new(Letter, 1);
   *letter = (Letter){gst_object_ref(element), error};
-  GThread *thread = g_thread_try_new("gpumatmul-alarm", post_letter, letter, NULL);
-  if (thread)
-    g_thread_unref(thread);
-  else
+  failure->messenger = g_thread_try_new("gpumatmul-alarm", post_letter, letter, NULL);
+  if (!failure->messenger)
     post_letter(letter);
+}
+
+void gmm_failure_await_report(GmmFailure *failure) {
+  GThread *messenger = g_steal_pointer(&failure->messenger);
+  if (messenger == g_thread_self())
+    g_thread_unref(messenger);
+  else if (messenger)
+    g_thread_join(messenger);
 }

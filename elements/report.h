@@ -20,6 +20,7 @@ GstDebugCategory *gmm_log(void);
 typedef struct {
   _Atomic gboolean reported;
   _Atomic gboolean fatal; /* no further buffer may be processed */
+  GThread *messenger;
 } GmmFailure;
 
 /* Takes the error, and posts it unless one has been posted since the last success. */
@@ -27,6 +28,9 @@ void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error);
 
 /* The same from a thread that must not wait for a bus handler, which may stop the element. */
 void gmm_failure_report_later(GmmFailure *failure, gpointer element, GError *error);
+
+/* Once nothing can call that any more: waits for its message, since none may follow a stop. */
+void gmm_failure_await_report(GmmFailure *failure);
 
 static inline void gmm_failure_forget(GmmFailure *failure) {
   if (G_UNLIKELY(failure->reported) && !failure->fatal)
