@@ -107,15 +107,21 @@ static void transpose(GmmMatrix *matrix) {
     matrix->operation = matrix->operation == GMM_SOLVE_LOWER ? GMM_SOLVE_UPPER : GMM_SOLVE_LOWER;
 }
 
+/* BLAS counts in 32 bits, and a complex side counts twice. */
+gboolean gmm_matrix_check_sides(const GmmShape *shape, const char *name, GError **error) {
+  gsize rows = shape->rank > 1 ? shape->axes[0] : 1;
+  gsize columns = gmm_shape_count(shape) / rows;
+  return MAX(rows, columns) <= G_MAXINT32 / 2 ||
+         gmm_fail(error, GMM_ERROR_SETTINGS,
+                  "%s has %zu rows and %zu columns; the limit is %d of each", name, rows, columns,
+                  G_MAXINT32 / 2);
+}
+
 GmmMatrix *gmm_matrix_new(GmmArray *array, const char *name, const GmmReading *reading,
                           GError **error) {
-  GmmBlock block = gmm_block_of_array(array);
-  if (MAX(block.rows, block.columns) > G_MAXINT32 / 2) {
-    gmm_set_error(error, GMM_ERROR_SETTINGS,
-                  "%s has %zu rows and %zu columns; the limit is %d of each", name, block.rows,
-                  block.columns, G_MAXINT32 / 2);
+  if (!gmm_matrix_check_sides(&array->shape, name, error))
     return NULL;
-  }
+  GmmBlock block = gmm_block_of_array(array);
   if (reading->operation != GMM_PRODUCT && !keep_triangle(&block, name, reading, error))
     return NULL;
   if (!gmm_array_check_finite(array, name, error))

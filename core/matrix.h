@@ -40,3 +40,6 @@ gboolean gmm_array_check_finite(const GmmArray *array, const char *name, GError 
 GmmArray *gmm_array_from_planes(const GmmArray *real, const char *real_name,
                                 const GmmArray *imaginary, const char *imaginary_name,
                                 GError **error);
+
+/* Refuses an array with too many rows or columns, which need not be loaded for that. */
+gboolean gmm_matrix_check_sides(const GmmShape *shape, const char *name, GError **error);

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/inline.h"
+#include "core/matrix.h"
 #include "elements/buffer.h"
 #include "elements/report.h"
 
@@ -85,7 +86,7 @@ GmmArray *gmm_array_source_load(const GmmArraySource *source, gpointer element,
     return array;
   }
   g_autoptr(GmmReader) reader = gmm_reader_open(source->location, error);
-  if (!reader)
+  if (!reader || !gmm_matrix_check_sides(gmm_reader_shape(reader), source->location, error))
     return NULL;
   if (gmm_reader_remarks(reader))
     GST_CAT_INFO_OBJECT(gmm_log(), element, "%s: %s", source->location, gmm_reader_remarks(reader));

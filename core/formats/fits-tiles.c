@@ -92,6 +92,21 @@ static gboolean tile_agrees(fitsfile *file, LONGLONG row) {
   }
 }
 
+gboolean gmm_fits_check_tile_size(fitsfile *file, GError **error) {
+  const FITSfile *image = file->Fptr;
+  gboolean is_gzip = image->compress_type == GZIP_1 || image->compress_type == GZIP_2;
+  double size = is_gzip ? ABS(image->zbitpix) / 8.0 : 1;
+  for (int axis = 0; axis < image->zndim; axis++)
+    size *= (double)MIN(image->tilesize[axis], image->znaxis[axis]);
+  if (size > G_MAXINT)
+    return gmm_fail(error, GMM_ERROR_READ,
+                    "has tiles of 2 GiB or more, which CFITSIO cannot unpack; save it with smaller "
+                    "tiles, or plain");
+  return image->numrows <= G_MAXINT ||
+         gmm_fail(error, GMM_ERROR_READ,
+                  "has more tiles than CFITSIO can count; save it with larger tiles, or plain");
+}
+
 gboolean gmm_fits_check_tiles(fitsfile *file, GError **error) {
   const FITSfile *image = file->Fptr;
   for (int axis = 0; axis < image->zndim; axis++) {

@@ -15,6 +15,22 @@
 /* Not every build of CFITSIO is re-entrant. */
 static GMutex cfitsio_lock;
 
+typedef GMutex *Session;
+
+/* CFITSIO has one stack of messages for the process. Ours go above a mark, and leave with it. */
+static Session enter(void) {
+  g_mutex_lock(&cfitsio_lock);
+  fits_write_errmark();
+  return &cfitsio_lock;
+}
+
+static void leave(Session session) {
+  fits_clear_errmark();
+  g_mutex_unlock(session);
+}
+
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Session, leave, NULL)
+
 typedef struct {
   fitsfile *file;
   GmmShape shape;
@@ -35,7 +51,6 @@ typedef struct {
 static gboolean fail_status(int status, GError **error) {
   char text[FLEN_STATUS];
   fits_get_errstatus(status, text);
-  fits_clear_errmsg();
   gboolean cut = status == END_OF_FILE || status == READ_ERROR || status == NO_END;
   return gmm_fail(error, GMM_ERROR_READ, "is %s (CFITSIO: %s); copy or save it again",
                   cut ? "cut off" : "not valid FITS", text);
@@ -49,9 +64,8 @@ static void close_file(fitsfile *file) {
 
 static void free_fits(gpointer state) {
   Fits *fits = state;
-  g_mutex_lock(&cfitsio_lock);
+  G_GNUC_UNUSED g_auto(Session) session = enter();
   close_file(fits->file);
-  g_mutex_unlock(&cfitsio_lock);
   g_free(fits);
 }
 
@@ -293,7 +307,7 @@ static gboolean fill_from_tiles(gpointer state, GmmFill *fill, GError **error) {
     first[i] = 1;
     last[i] = (long)fits->shape.axes[fits->shape.rank - 1 - i];
   }
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cfitsio_lock);
+  G_GNUC_UNUSED g_auto(Session) session = enter();
   if (!gmm_fits_check_tiles(fits->file, error))
     return FALSE;
   char keyword[FLEN_KEYWORD];
@@ -322,6 +336,8 @@ static gboolean prepare_tiles(Fits *fits, const Hdu *hdu, GmmContent *content, G
   if (hdu->shape.rank > MAX_TILED_AXES)
     return gmm_fail(error, GMM_ERROR_READ, "has tiles of more than %d axes; unpack it with funpack",
                     MAX_TILED_AXES);
+  if (!gmm_fits_check_tile_size(fits->file, error))
+    return FALSE;
   fits->shape = hdu->shape;
   fits->type = content->plain.scaled ? GMM_FLOAT64 : content->type;
   /* Floats that were not quantised keep their own NaN, and looking would turn infinity into it. */
@@ -333,7 +349,7 @@ static gboolean prepare_tiles(Fits *fits, const Hdu *hdu, GmmContent *content, G
 
 static gboolean open_fits(const GmmInput *input, const char *name, GmmContent *content,
                           GError **error) {
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cfitsio_lock);
+  G_GNUC_UNUSED g_auto(Session) session = enter();
   g_autoptr(GArray) hdus = g_array_new(FALSE, FALSE, sizeof(Hdu));
   Fits *fits = content->state = g_new0(Fits, 1);
   content->free_state = free_fits;
@@ -360,7 +376,7 @@ static gboolean open_fits(const GmmInput *input, const char *name, GmmContent *c
 }
 
 static guint64 promised_size(const GmmInput *beginning) {
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cfitsio_lock);
+  G_GNUC_UNUSED g_auto(Session) session = enter();
   g_autoptr(GArray) hdus = g_array_new(FALSE, FALSE, sizeof(Hdu));
   fitsfile *file = NULL;
   list_hdus(beginning, &file, hdus, NULL);

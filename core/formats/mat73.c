@@ -29,28 +29,47 @@ typedef struct {
   guint rank;
 } Description;
 
+/* The file is open only within a session. While it is, HDF5 locks writers out of it, and gives
+ * whoever else opens it in this process the cached headers, even if it has been rewritten. */
 typedef struct {
-  Handle file, variable;
+  const GmmInput *input;
+  char *name;
   Description description;
 } Mat73;
 
-/* How HDF5 reported errors before we told it not to print them. */
+/* How HDF5 reported errors before we told it not to print them. A handler can be had only through
+ * the generation of the interface that set it. */
 typedef struct {
+  unsigned is_v2;
   H5E_auto2_t report;
+#ifndef H5_NO_DEPRECATED_SYMBOLS
+  H5E_auto1_t old_report;
+#endif
   void *data;
 } Session;
 
 static Session enter(void) {
-  Session session = {0};
+  Session session = {.is_v2 = TRUE};
   g_mutex_lock(&hdf5_lock);
-  H5Eget_auto2(H5E_DEFAULT, &session.report, &session.data);
+#ifndef H5_NO_DEPRECATED_SYMBOLS
+  H5Eauto_is_v2(H5E_DEFAULT, &session.is_v2);
+  if (!session.is_v2)
+    H5Eget_auto1(&session.old_report, &session.data);
+#endif
+  if (session.is_v2)
+    H5Eget_auto2(H5E_DEFAULT, &session.report, &session.data);
   H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
   return session;
 }
 
 static void leave(Session *session) {
   H5Eclear2(H5E_DEFAULT);
-  H5Eset_auto2(H5E_DEFAULT, session->report, session->data);
+  if (session->is_v2)
+    H5Eset_auto2(H5E_DEFAULT, session->report, session->data);
+#ifndef H5_NO_DEPRECATED_SYMBOLS
+  else
+    H5Eset_auto1(session->old_report, session->data);
+#endif
   g_mutex_unlock(&hdf5_lock);
 }
 
@@ -66,15 +85,16 @@ static herr_t note_innermost(unsigned depth, const H5E_error2_t *entry, void *ca
 static gboolean fail_hdf5(GError **error) {
   g_autofree char *said = NULL;
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_innermost, &said);
+  if (said && g_str_has_prefix(said, "unable to lock"))
+    return gmm_fail(error, GMM_ERROR_READ,
+                    "is locked by a program that writes it; try again once that has closed it");
   g_autofree char *cause = g_strdup_printf("HDF5 says \"%s\"", said ? said : "failed");
   return gmm_mat_fail_damaged(cause, error);
 }
 
 static void free_mat73(gpointer state) {
   Mat73 *mat = state;
-  G_GNUC_UNUSED g_auto(Session) session = enter();
-  close_handle(mat->variable);
-  close_handle(mat->file);
+  g_free(mat->name);
   g_free(mat);
 }
 
@@ -196,7 +216,6 @@ static herr_t list_variable(hid_t file, const char *name, const H5L_info_t *link
 /* Reads `count` indices of the dataset's first axis, which is the array's last. */
 static gboolean read_slab(Handle dataset, gsize first, gsize count, GmmArray *target,
                           GError **error) {
-  G_GNUC_UNUSED g_auto(Session) session = enter();
   hsize_t start[H5S_MAX_RANK] = {first};
   hsize_t lengths[H5S_MAX_RANK];
   g_auto(Handle) type = new_memory_type(target->type);
@@ -210,8 +229,7 @@ static gboolean read_slab(Handle dataset, gsize first, gsize count, GmmArray *ta
          fail_hdf5(error);
 }
 
-static gboolean fill_dense(gpointer state, GmmFill *fill, GError **error) {
-  const Mat73 *mat = state;
+static gboolean fill_dense(const Mat73 *mat, Handle dataset, GmmFill *fill, GError **error) {
   GmmType type = mat->description.type;
   const GmmShape *shape = &mat->description.shape;
   gsize length = shape->rank > 0 ? shape->axes[shape->rank - 1] : 1;
@@ -222,7 +240,7 @@ static gboolean fill_dense(gpointer state, GmmFill *fill, GError **error) {
     return FALSE;
   for (gsize first = 0; first < length; first += step) {
     gsize run = MIN(step, length - first);
-    if (!read_slab(mat->variable, first, run, staging, error))
+    if (!read_slab(dataset, first, run, staging, error))
       return FALSE;
     gmm_fill_put(fill, first * stride, run * stride, type, staging->data, FALSE);
   }
@@ -231,7 +249,6 @@ static gboolean fill_dense(gpointer state, GmmFill *fill, GError **error) {
 
 /* An array of zeros has no "ir" and no "data"; they come back empty. */
 static GmmArray *read_member(Handle group, const char *name, GmmType type, GError **error) {
-  G_GNUC_UNUSED g_auto(Session) session = enter();
   g_auto(Handle) dataset = H5Dopen2(group, name, H5P_DEFAULT);
   g_auto(Handle) memory_type = new_memory_type(type);
   GmmShape shape;
@@ -245,13 +262,32 @@ static GmmArray *read_member(Handle group, const char *name, GmmType type, GErro
   return g_steal_pointer(&array);
 }
 
-static gboolean fill_sparse(gpointer state, GmmFill *fill, GError **error) {
-  const Mat73 *mat = state;
-  g_autoptr(GmmArray) starts = read_member(mat->variable, "jc", GMM_UINT32, error);
-  g_autoptr(GmmArray) rows = starts ? read_member(mat->variable, "ir", GMM_UINT32, error) : NULL;
+static gboolean fill_sparse(const Mat73 *mat, Handle group, GmmFill *fill, GError **error) {
+  g_autoptr(GmmArray) starts = read_member(group, "jc", GMM_UINT32, error);
+  g_autoptr(GmmArray) rows = starts ? read_member(group, "ir", GMM_UINT32, error) : NULL;
+  /* HDF5 clips what does not fit the type that is asked for. */
+  if (rows && MAX(rows->shape.axes[0], mat->description.shape.axes[0]) > G_MAXUINT32)
+    return gmm_fail(error, GMM_ERROR_READ,
+                    "is sparse, with 2^32 or more rows or values; save it as a full array");
   g_autoptr(GmmArray) values =
-      rows ? read_member(mat->variable, "data", mat->description.type, error) : NULL;
+      rows ? read_member(group, "data", mat->description.type, error) : NULL;
   return values && gmm_mat_add_sparse(fill, rows, starts, values, GMM_PART_WHOLE, error);
+}
+
+static gboolean fill_from_variable(gpointer state, GmmFill *fill, GError **error) {
+  const Mat73 *mat = state;
+  G_GNUC_UNUSED g_auto(Session) session = enter();
+  if (!gmm_input_check_unchanged(mat->input, error))
+    return FALSE;
+  g_auto(Handle) file = H5Fopen(mat->input->path, H5F_ACC_RDONLY, H5P_DEFAULT);
+  g_auto(Handle) variable = file < 0 ? file : H5Oopen(file, mat->name, H5P_DEFAULT);
+  if (variable < 0)
+    return fail_hdf5(error);
+  Description now = describe(variable);
+  if (now.class != mat->description.class || now.type != mat->description.type ||
+      now.rank != mat->description.rank || !gmm_shape_equal(&now.shape, &mat->description.shape))
+    return gmm_mat_fail_damaged("a variable has changed while it was being read", error);
+  return (now.class == MAT_SPARSE ? fill_sparse : fill_dense)(mat, variable, fill, error);
 }
 
 static gboolean open_mat73(const GmmInput *input, const char *name, GmmContent *content,
@@ -263,9 +299,8 @@ static gboolean open_mat73(const GmmInput *input, const char *name, GmmContent *
   G_GNUC_UNUSED g_auto(Session) session = enter();
   g_autoptr(GArray) entries = gmm_entries_new();
   Listing listing = {entries, NULL};
-  mat->file = H5Fopen(input->path, H5F_ACC_RDONLY, H5P_DEFAULT);
-  if (mat->file < 0 ||
-      H5Literate(mat->file, H5_INDEX_NAME, H5_ITER_INC, NULL, list_variable, &listing) < 0) {
+  g_auto(Handle) file = H5Fopen(input->path, H5F_ACC_RDONLY, H5P_DEFAULT);
+  if (file < 0 || H5Literate(file, H5_INDEX_NAME, H5_ITER_INC, NULL, list_variable, &listing) < 0) {
     if (!listing.error)
       fail_hdf5(&listing.error);
     g_propagate_error(error, listing.error);
@@ -274,16 +309,16 @@ static gboolean open_mat73(const GmmInput *input, const char *name, GmmContent *
   const GmmEntry *entry = gmm_entries_choose(entries, name, content, error);
   if (!entry)
     return FALSE;
-  mat->variable = H5Oopen(mat->file, entry->name, H5P_DEFAULT);
-  if (mat->variable < 0)
+  g_auto(Handle) variable = H5Oopen(file, entry->name, H5P_DEFAULT);
+  if (variable < 0)
     return fail_hdf5(error);
-  mat->description = describe(mat->variable);
+  *mat = (Mat73){input, g_strdup(entry->name), describe(variable)};
   gboolean sparse = mat->description.class == MAT_SPARSE;
   content->type = mat->description.type;
   content->shape = mat->description.shape;
   content->from_matlab = TRUE;
   content->column_major = !sparse;
-  content->fill = sparse ? fill_sparse : fill_dense;
+  content->fill = fill_from_variable;
   return TRUE;
 }
 

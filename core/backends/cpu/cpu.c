@@ -10,6 +10,8 @@
 #define FETCHED_BYTES ((gsize)32 << 10)
 #define OPENBLAS_BUFFER_BYTES ((gsize)129 << 20)
 
+static GMutex blas_turn;
+
 static int count_devices(GError **error) {
   return 1;
 }
@@ -23,6 +25,7 @@ static GmmPart *open_part(int device, const GmmPartSpec *spec, GError **error) {
     return NULL;
   CpuPart *part = g_new0(CpuPart, 1);
   part->spec = *spec;
+  part->takes_turns = !uses_pool(spec) && !gmm_cpu_blas_is_reentrant();
   return &part->base;
 }
 
@@ -100,7 +103,11 @@ static gboolean start(GmmPart *base, guint slot, const GmmJob *job, GError **err
   GmmBlock x = gmm_block_rows(&frames, plan->first_column, columns);
   GmmBlock results = {type, plan->y, part->spec.rows, plan->vectors, TRUE, plan->y_stride, NULL};
   GmmBlock y = gmm_block_columns(&results, job->first, job->vectors);
+  if (part->takes_turns)
+    g_mutex_lock(&blas_turn);
   part->runner->run(part, &matrix, &x, &y);
+  if (part->takes_turns)
+    g_mutex_unlock(&blas_turn);
   fetch_result(&y);
   part->backwards ^= job->slice + 1 == part->spec.slices;
   return TRUE;

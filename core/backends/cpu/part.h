@@ -10,6 +10,7 @@ typedef struct {
   GmmPartSpec spec;
   GmmPlan plan;
   const CpuRunner *runner;
+  gboolean takes_turns;      /* with the other parts that call OpenBLAS */
   GmmBlock slots[GMM_SLOTS]; /* each holds a reference to its owner */
   gboolean backwards;        /* alternates with each frame */
 } CpuPart;
@@ -21,4 +22,8 @@ struct CpuRunner {
 };
 
 extern const CpuRunner gmm_cpu_gemv, gmm_cpu_gemm, gmm_cpu_trsv, gmm_cpu_trsm;
+
+/* Whether two threads may be in those runners at once. */
+gboolean gmm_cpu_blas_is_reentrant(void);
+
 extern const CpuRunner gmm_cpu_resident, gmm_cpu_half;
