@@ -3,8 +3,17 @@ fault_support = files('../../tools/soak/answers.c', 'saboteur.c', 'samples.c')
 test_programs += {
   'faults': executable(
     'test-faults',
-    'injection.c', 'main.c', fault_support,
+    'changes.c', 'host-memory.c', 'injection.c', 'main.c', fault_support,
     dependencies: support_dep,
     export_dynamic: true,
   ),
+  'libraries': executable(
+    'test-libraries',
+    'libraries.c',
+    dependencies: [support_dep, format_deps, openblas_dep],
+    export_dynamic: true,
+  ),
 }
+
+# Preloaded into gpumatmul-soak, to show that it finds what it looks for.
+shared_module('gmm-soak-spoiler', 'spoiler.c', dependencies: [core_dep, dependency('dl')])

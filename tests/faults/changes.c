@@ -1,0 +1,103 @@
+/* The faults that random sequences meet only now and then, each brought about on purpose. */
+#include "tests/faults/suite.h"
+
+#include <gst/base/gstbasesrc.h>
+
+static void test_stopping_element_refuses_to_negotiate(void) {
+  static const char *const lines[] = {"gpumatmul backend=cpu matrix=<<1,2>>",
+                                      "gputrisolve backend=cpu matrix=<<1,0>,<0,1>>", "aocalibrate",
+                                      "aointegrator", "aomirror"};
+  for (gsize i = 0; i < G_N_ELEMENTS(lines); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("%s", lines[i]);
+    gmm_rig_start(rig);
+    gmm_rig_set_tensors(rig, "float32", "2");
+    gmm_rig_push_values(rig, "1 2");
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(rig->element, "sink");
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+    g_autoptr(GstQuery) query = gst_query_new_allocation(caps, TRUE);
+    gmm_check(gst_pad_query(pad, query), "%s does not answer while it plays", lines[i]);
+    /* A stop begins in the same way. */
+    gst_pad_send_event(pad, gst_event_new_flush_start());
+    gmm_check(!gst_pad_query(pad, query), "%s negotiates on a pad that is shut", lines[i]);
+  }
+}
+
+static void test_late_change_is_warned_of(void) {
+  const char *array = gmm_test_write_npy("a.npy", "2, 2", "1 0 0 1");
+  const char *output = gmm_test_path("out.csv");
+  const char *const cases[][4] = {{"gpumatmul backend=cpu", array, "batch", "2"},
+                                  {"gputrisolve backend=cpu", array, "triangle", "upper"},
+                                  {"matrixsrc", array, "split", "false"},
+                                  {"matrixsink", output, "queue-bytes", "1"},
+                                  {"matrixprint", output, "location", output}};
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("%s location=%s", cases[i][0], cases[i][1]);
+    gmm_test_context("%s", cases[i][0]);
+    g_autoptr(GstPad) source = gst_element_get_static_pad(rig->element, "src");
+    if (source)
+      gst_pad_add_probe(source, GST_PAD_PROBE_TYPE_BLOCK_DOWNSTREAM, NULL, NULL, NULL);
+    gst_element_set_state(rig->element, GST_STATE_PAUSED);
+    gmm_rig_set(rig, cases[i][2], cases[i][3]);
+    g_autofree char *phrases = g_strdup_printf("the new %s|next starts", cases[i][2]);
+    gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, phrases);
+    gst_element_set_state(rig->element, GST_STATE_READY);
+    gmm_rig_set(rig, cases[i][2], cases[i][3]);
+  }
+}
+
+static void test_is_live_waits_for_the_next_start(void) {
+  g_autoptr(GmmRig) rig =
+      gmm_rig_new("matrixsrc location=%s", gmm_test_write_npy("a.npy", "2, 2", "1 0 0 1"));
+  GstBaseSrc *source = GST_BASE_SRC(rig->element);
+  gst_pad_add_probe(source->srcpad, GST_PAD_PROBE_TYPE_BLOCK_DOWNSTREAM, NULL, NULL, NULL);
+  gst_element_set_state(rig->element, GST_STATE_PAUSED);
+  gmm_rig_set(rig, "is-live", "true");
+  gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "is-live");
+  gmm_check(!gst_base_src_is_live(source), "it became live in mid-stream");
+  gst_element_set_state(rig->element, GST_STATE_READY);
+  gmm_check(gst_element_set_state(rig->element, GST_STATE_PAUSED) == GST_STATE_CHANGE_NO_PREROLL,
+            "it is not live after the restart");
+}
+
+/* Frozen notifications hold a g_object_set() open for as long as need be. */
+static void test_half_of_a_change_is_never_taken(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cpu matrix=<<1>>");
+  GObject *element = G_OBJECT(rig->element);
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "1");
+  for (int round = 1; round <= 20 && !g_test_failed(); round++) {
+    g_autoptr(GstSample) old = gmm_test_sample(&(float){1}, 1, 1);
+    g_autoptr(GstSample) fresh = gmm_test_sample(&(float){2}, 1, 1);
+    g_object_set(element, "matrix-sample", old, "bias-sample", old, NULL);
+    g_object_freeze_notify(element);
+    g_object_set(element, "matrix-sample", fresh, NULL);
+    g_usleep(1000); /* for the first change to be read */
+    gmm_rig_push_values(rig, "10");
+    g_autoptr(GstBuffer) result = gmm_rig_pull(rig);
+    float value = 0;
+    gmm_check(result && gst_buffer_extract(result, 0, &value, sizeof value) && value != 21,
+              "the new matrix met the old bias");
+    g_object_set(element, "bias-sample", fresh, NULL);
+    g_object_thaw_notify(element);
+  }
+}
+
+static void test_rows_of_an_image_are_recognised(void) {
+  const char *matrix = gmm_test_write_npy("a.npy", "1, 2, 3", "1 2 3 4 5 6");
+  static const char *const lines[] = {"gpumatmul backend=cpu location", "aocalibrate dark"};
+  for (gsize i = 0; i < G_N_ELEMENTS(lines); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("%s=%s", lines[i], matrix);
+    gmm_rig_start(rig);
+    gmm_rig_set_tensors(rig, "float32", "3");
+    gmm_rig_expect_error(rig, "frames have 3 values|set split=false on matrixsrc");
+  }
+}
+
+void gmm_add_change_cases(void) {
+  gmm_test_add("/changes/a-stopping-element-refuses-to-negotiate",
+               test_stopping_element_refuses_to_negotiate);
+  gmm_test_add("/changes/a-late-one-is-warned-of", test_late_change_is_warned_of);
+  gmm_test_add("/changes/is-live-waits-for-the-next-start", test_is_live_waits_for_the_next_start);
+  gmm_test_add("/changes/half-of-one-is-never-taken", test_half_of_a_change_is_never_taken);
+  gmm_test_add("/shapes/the-rows-of-an-image-are-recognised", test_rows_of_an_image_are_recognised);
+}

@@ -1,0 +1,90 @@
+/* The host runs out of memory, at each of the large allocations in turn. */
+#include "tests/faults/suite.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#define ROWS 1100000
+#define LARGE ((size_t)4 << 20)
+
+static _Atomic int mappings_left; /* before the one that fails */
+
+/* Large blocks come from mmap(). The sanitizers need it for themselves, and before main(). */
+#if !GMM_TEST_SANITIZED
+void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset) {
+  __typeof__(mmap) *real = dlsym(RTLD_NEXT, "mmap64");
+  if (length < LARGE || mappings_left == 0 || atomic_fetch_sub(&mappings_left, 1) != 1)
+    return real(address, length, protection, flags, fd, offset);
+  errno = ENOMEM;
+  return MAP_FAILED;
+}
+#endif
+
+static void set_matrix(GmmRig *rig, float last) {
+  g_autofree float *values = g_new0(float, 2 * ROWS);
+  values[2 * ROWS - 1] = last;
+  g_autoptr(GstSample) sample = gmm_test_sample(values, ROWS, 2);
+  g_object_set(rig->element, "matrix-sample", sample, NULL);
+}
+
+/* The last output, or -1 if there is no result. */
+static float multiply(GmmRig *rig) {
+  g_autoptr(GstBuffer) result =
+      gmm_rig_try_push(rig, gmm_test_buffer("float32", "0 1")) == GST_FLOW_OK ? gmm_rig_pull(rig)
+                                                                              : NULL;
+  float last = -1;
+  if (result)
+    gst_buffer_extract(result, (ROWS - 1) * sizeof last, &last, sizeof last);
+  return last;
+}
+
+static float start_and_multiply(GmmRig *rig) {
+  if (!gmm_rig_try_start(rig))
+    return -1;
+  gmm_rig_set_tensors(rig, "float32", "2");
+  return multiply(rig);
+}
+
+static gboolean can_fail_mappings(void) {
+  if (GMM_TEST_SANITIZED)
+    g_test_skip("mmap() cannot be replaced under a sanitizer");
+  return !GMM_TEST_SANITIZED;
+}
+
+static void test_at_the_start(void) {
+  static const char *const settings[] = {"", "precision=half"};
+  for (gsize i = 0; i < G_N_ELEMENTS(settings) && can_fail_mappings(); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cpu %s", settings[i]);
+    set_matrix(rig, 7);
+    int nth = 0;
+    float result;
+    do {
+      mappings_left = ++nth;
+      gmm_test_context("\"%s\" and mapping number %d", settings[i], nth);
+      result = start_and_multiply(rig);
+    } while (mappings_left == 0 && gmm_expect(result == -1, "it went on") &&
+             gmm_rig_expect_error(rig, "cannot allocate|host memory"));
+    mappings_left = 0;
+    gmm_check(nth > 3 && result == 7, "it gave %g after %d failures", result, nth - 1);
+  }
+}
+
+static void test_in_a_swap(void) {
+  if (!can_fail_mappings())
+    return;
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cpu");
+  set_matrix(rig, 7);
+  gmm_check(start_and_multiply(rig) == 7, "it does not start");
+  mappings_left = 1;
+  set_matrix(rig, 8);
+  gmm_rig_await_message(rig, GST_MESSAGE_WARNING);
+  gmm_rig_expect_message(rig, GST_MESSAGE_WARNING, "cannot allocate|the old matrix stays");
+  gmm_check(multiply(rig) == 7, "the old matrix is gone");
+}
+
+void gmm_add_host_memory_cases(void) {
+  gmm_test_add("/host-memory/runs-out-at-the-start", test_at_the_start);
+  gmm_test_add("/host-memory/runs-out-in-a-swap", test_in_a_swap);
+}
