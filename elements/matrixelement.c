@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "elements/matrixswap.h"
 #include "elements/pinnedpool.h"
+#include "elements/transform.h"
 
 #include <gst/video/video.h>
 #include <stdatomic.h>
@@ -484,6 +485,7 @@ static void gmm_matrix_element_class_init(GmmMatrixElementClass *klass) {
       GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS(GMM_RESULT_CAPS));
   gst_element_class_add_static_pad_template(GST_ELEMENT_CLASS(klass), &sink);
   gst_element_class_add_static_pad_template(GST_ELEMENT_CLASS(klass), &source);
+  GST_ELEMENT_CLASS(klass)->change_state = gmm_transform_change_state;
   G_OBJECT_CLASS(klass)->finalize = finalize;
   G_OBJECT_CLASS(klass)->dispatch_properties_changed = dispatch_properties_changed;
   gmm_matrix_element_install_properties(G_OBJECT_CLASS(klass));

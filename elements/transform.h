@@ -1,0 +1,16 @@
+/* The change_state() of a GstBaseTransform's subclass. The base class opens the sink pad before it
+ * calls start(); this keeps a stream that is already running out until that has ended. */
+#pragma once
+
+#include <gst/base/gstbasetransform.h>
+
+static inline GstStateChangeReturn gmm_transform_change_state(GstElement *element,
+                                                              GstStateChange transition) {
+  GstElementClass *base = g_type_class_peek(GST_TYPE_BASE_TRANSFORM);
+  if (transition != GST_STATE_CHANGE_READY_TO_PAUSED)
+    return base->change_state(element, transition);
+  GST_PAD_STREAM_LOCK(GST_BASE_TRANSFORM_SINK_PAD(element));
+  GstStateChangeReturn result = base->change_state(element, transition);
+  GST_PAD_STREAM_UNLOCK(GST_BASE_TRANSFORM_SINK_PAD(element));
+  return result;
+}
