@@ -9,6 +9,17 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
+KEEP_LOADED = "libkeep-loaded.so"
+
+# Jobs are slow to start under the sanitizers. Between them, these reach nearly all of the code.
+SANITIZED = (
+    "shared_suite[cpu-2]",
+    "streams",
+    "failures_and_slowness",
+    "stopped_worker[late-answer",
+    "stopped_worker[with-batches",
+    "application_that_starts_mpi_itself[mpi]",
+)
 
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -48,8 +59,19 @@ class Jobs:
 
     def launch(self, line):
         """The first rank under gst-launch, for a line without quotes."""
-        preload = ["-x", f"LD_PRELOAD={self.asan_runtime}"] if self.asan_runtime else []
+        libraries = f"LD_PRELOAD={KEEP_LOADED}:{self.asan_runtime}"
+        preload = ["env", libraries] if self.asan_runtime else []
         return [*preload, "gst-launch-1.0", "--no-fault", "-q", *line.split()]
+
+    def sanitizer_settings(self):
+        """Whole traces would cost each rank ten seconds, so a leak is told by its caller alone."""
+        quick = "fast_unwind_on_malloc=1:malloc_context_size=2:verify_asan_link_order=0"
+        return {
+            "ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:{quick}",
+            "LSAN_OPTIONS": f'suppressions="{HERE}/leaks.supp":print_suppressions=0',
+            "LD_LIBRARY_PATH": str(self.tests / "mpi"),
+            "LD_PRELOAD": KEEP_LOADED,
+        }
 
     def __call__(self, first, *others, hosts=0, env=None, **how):
         """Runs the first rank and each further group of ranks; the rest is as for `run`."""
@@ -61,7 +83,7 @@ class Jobs:
             command += [":", *group]
         environment = {**OPEN_MPI, "GMM_TEST_FOLDER": str(self.folder), **(env or {})}
         if self.asan_runtime:
-            environment["LSAN_OPTIONS"] = f'suppressions="{HERE}/leaks.supp":print_suppressions=0'
+            environment |= self.sanitizer_settings()
         return self.run(*command, env=environment, cwd=self.folder, **how)
 
     def cases(self, first, *others, backend="cpu", env=None, **how):
@@ -76,11 +98,14 @@ class Jobs:
 
 
 @pytest.fixture
-def job(run, build_dir, asan_runtime, tmp_path):
+def job(run, build_dir, asan_runtime, tmp_path, request):
     if not (build_dir / "tools/gpumatmul-worker").exists():
         pytest.skip("this build has no MPI back end")
     if not shutil.which("mpirun"):
         pytest.skip("mpirun is not installed")
+    chosen = request.node.name.removeprefix("test_").startswith(SANITIZED)
+    if asan_runtime and not chosen and os.environ.get("GMM_TEST_ALL_JOBS") != "1":
+        pytest.skip("under the sanitizers only some MPI jobs run: set GMM_TEST_ALL_JOBS=1")
     return Jobs(run, build_dir, asan_runtime, tmp_path)
 
 

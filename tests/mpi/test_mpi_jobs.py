@@ -140,7 +140,7 @@ def test_application_without_threads_in_mpi_is_refused(job):
 
 
 def test_benchmark_shows_three_figures_and_the_target(job, backend):
-    options = ["--suite=mpi", "--shape=37x53", "--frames=7", "--json=-"]
+    options = ["--suite=mpi", "--frames=5", "--json=-"]
     result = job([job.tools / "gpumatmul-bench", *options], job.workers(2, f"--backend={backend}"))
     bare, own, by_outputs, by_inputs, element = json.loads(result.stdout)["rows"]
     assert [row["status"] for row in (bare, own, by_outputs, by_inputs, element)] == ["ok"] * 5

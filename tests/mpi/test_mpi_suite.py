@@ -13,16 +13,12 @@ def shared_suite(job, *workers, place=(), **how):
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
-def test_shared_suite(job, backend, count, few_trials, asan_runtime):
-    if asan_runtime and count != 2:
-        pytest.skip("under the sanitizers the suite runs with two workers only")
+def test_shared_suite(job, backend, count, few_trials):
     workers = job.workers(count, f"--backend={backend}")
     shared_suite(job, workers, backend=backend, env=few_trials)
 
 
-def test_shared_suite_across_network_namespaces(job, few_trials, asan_runtime):
-    if asan_runtime:
-        pytest.skip("under the sanitizers the suite runs with two workers only")
+def test_shared_suite_across_network_namespaces(job, few_trials):
     workers = ["-H", "10.77.0.2,10.77.0.3", *job.workers(2, "--backend=cpu")]
     shared_suite(job, workers, place=["-H", "10.77.0.1"], hosts=2, env=few_trials)
 

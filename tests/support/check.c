@@ -87,8 +87,11 @@ static void run(gconstpointer data) {
 }
 
 static void add(const char *path, Case test) {
+  /* Kept here, since g_test does not free the data of a case that it passes over. */
+  static GSList *cases;
   test.name = g_intern_string(test.name);
-  g_test_add_data_func_full(path, g_memdup2(&test, sizeof test), run, g_free);
+  cases = g_slist_prepend(cases, g_memdup2(&test, sizeof test));
+  g_test_add_data_func(path, cases->data, run);
 }
 
 void gmm_test_add(const char *path, GTestFunc function) {

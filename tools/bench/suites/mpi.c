@@ -9,6 +9,7 @@
 #define STEPS 5000
 #define MARGIN_US 5
 
+/* The target is for this size alone. */
 static const GmmSize sizes[] = {{1200, 14400}, {0, 0}};
 
 static const GmmMpiProbe *probe;
@@ -61,6 +62,9 @@ static void measure(GmmRace *race) {
   element->mode.resident = TRUE;
   gmm_race_run(race);
   fill_own_time(own, &element->row);
+  if (race->problem->size.outputs != sizes[0].outputs ||
+      race->problem->size.inputs != sizes[0].inputs)
+    return;
   gmm_row_add_target(&element->row, GMM_FIGURE_P50,
                      gmm_row_figure(own, GMM_FIGURE_P50) +
                          gmm_row_figure(&bare->row, GMM_FIGURE_P50) + MARGIN_US,
