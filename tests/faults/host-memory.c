@@ -13,19 +13,20 @@ static _Atomic int mappings_left; /* before the one that fails */
 
 /* Large blocks come from mmap(). The sanitizers need it for themselves, and before main(). */
 #if !GMM_TEST_SANITIZED
-void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset) {
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset) {
   __typeof__(mmap) *real = dlsym(RTLD_NEXT, "mmap64");
-  if (length < LARGE || mappings_left == 0 || atomic_fetch_sub(&mappings_left, 1) != 1)
-    return real(address, length, protection, flags, fd, offset);
+  if (len < LARGE || mappings_left == 0 || atomic_fetch_sub(&mappings_left, 1) != 1)
+    return real(addr, len, prot, flags, fd, offset);
   errno = ENOMEM;
   return MAP_FAILED;
 }
 #endif
 
 static void set_matrix(GmmRig *rig, float last) {
-  g_autofree float *values = g_new0(float, 2 * ROWS);
+  float *values = g_new0(float, 2 * ROWS);
   values[2 * ROWS - 1] = last;
   g_autoptr(GstSample) sample = gmm_test_sample(values, ROWS, 2);
+  g_free(values);
   g_object_set(rig->element, "matrix-sample", sample, NULL);
 }
 

@@ -190,9 +190,11 @@ static gboolean play_once(GmmRig *rig, const Setting *setting, const GmmAnswers 
   return tally.failures > 0;
 }
 
-/* A GPU takes a hundred times as long to start, so there the calls are sampled. */
-static guint next_call(const GmmTestBackend *backend, guint nth) {
-  return backend->is_gpu && nth >= 3 ? 2 * nth : nth + 1;
+/* A GPU takes a hundred times as long to start, and a sanitizer ten times, so there fewer calls are
+ * tried. Under a sanitizer each still fails once. */
+static guint next_call(const GmmTestBackend *backend, GmmEffect effect, guint nth) {
+  gboolean sampled = backend->is_gpu || (GMM_TEST_SANITIZED && effect != GMM_FAIL_ONCE);
+  return sampled && nth >= 3 ? 2 * nth : nth + 1;
 }
 
 static guint sweep(const GmmTestBackend *backend, const Setting *setting, GmmCall call,
@@ -203,12 +205,13 @@ static guint sweep(const GmmTestBackend *backend, const Setting *setting, GmmCal
       gmm_rig_new("%s backend=%s %s", setting->solve ? "gputrisolve" : "gpumatmul", backend->name,
                   setting->properties);
   guint count = 0;
-  for (guint nth = 1; !g_test_failed(); nth = next_call(backend, nth), count++) {
+  for (guint nth = 1; !g_test_failed(); nth = next_call(backend, effect, nth), count++) {
     gmm_test_context("%s, and %s number %u failing", setting->name, gmm_call_names[call], nth);
     if (!play_once(rig, setting, answers, (GmmSabotage){call, nth, effect}))
       break;
     gmm_test_context("%s, restarted after %s number %u", setting->name, gmm_call_names[call], nth);
-    play_once(rig, setting, answers, (GmmSabotage){0});
+    if (!GMM_TEST_SANITIZED || nth == 1)
+      play_once(rig, setting, answers, (GmmSabotage){0});
   }
   return count;
 }

@@ -38,23 +38,22 @@ static void work_out(GmmAnswers *answers, guint generation, gboolean solve) {
   }
 }
 
-GmmAnswers *gmm_answers_new(gsize outputs, gsize inputs, gboolean solve, GError **error) {
-  g_autoptr(GmmAnswers) answers = g_new0(GmmAnswers, 1);
-  answers->outputs = outputs;
-  answers->inputs = inputs;
+static gboolean fill(GmmAnswers *answers, gboolean solve, GError **error) {
+  gsize outputs = answers->outputs;
+  gsize inputs = answers->inputs;
   answers->frames = gmm_array_new(GMM_FLOAT32, &(GmmShape){2, {GMM_SOAK_FRAMES, inputs}}, error);
   if (!answers->frames)
-    return NULL;
+    return FALSE;
   answers->results = gmm_array_new(
       GMM_FLOAT32, &(GmmShape){3, {GMM_SOAK_MATRICES, GMM_SOAK_FRAMES, outputs}}, error);
   if (!answers->results)
-    return NULL;
+    return FALSE;
   guint64 state = 1;
   draw(answers->frames, 0, 15, &state);
   for (guint i = 0; i < GMM_SOAK_MATRICES; i++) {
     answers->matrices[i] = gmm_array_new(GMM_FLOAT32, &(GmmShape){2, {outputs, inputs}}, error);
     if (!answers->matrices[i])
-      return NULL;
+      return FALSE;
     draw(answers->matrices[i], -2, 2, &state);
     /* However small they are, no two are the same. */
     ((float *)answers->matrices[i]->data)[(outputs - 1) * inputs] = (float)i - 1;
@@ -62,7 +61,15 @@ GmmAnswers *gmm_answers_new(gsize outputs, gsize inputs, gboolean solve, GError 
       make_triangle(answers->matrices[i]->data, outputs);
     work_out(answers, i, solve);
   }
-  return g_steal_pointer(&answers);
+  return TRUE;
+}
+
+GmmAnswers *gmm_answers_new(gsize outputs, gsize inputs, gboolean solve, GError **error) {
+  GmmAnswers *answers = g_new(GmmAnswers, 1);
+  *answers = (GmmAnswers){.outputs = outputs, .inputs = inputs};
+  if (!fill(answers, solve, error))
+    g_clear_pointer(&answers, gmm_answers_free);
+  return answers;
 }
 
 void gmm_answers_free(GmmAnswers *answers) {

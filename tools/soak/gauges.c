@@ -72,9 +72,11 @@ static gboolean open_devices(GmmGauges *self, const char *devices, GError **erro
 }
 
 GmmGauges *gmm_gauges_new(const char *cuda_devices, GError **error) {
-  g_autoptr(GmmGauges) self = g_new0(GmmGauges, 1);
+  GmmGauges *self = g_new0(GmmGauges, 1);
   self->on_gpu = cuda_devices != NULL;
-  return !self->on_gpu || open_devices(self, cuda_devices, error) ? g_steal_pointer(&self) : NULL;
+  if (self->on_gpu && !open_devices(self, cuda_devices, error))
+    g_clear_pointer(&self, gmm_gauges_free);
+  return self;
 }
 
 /* The contexts are the runtime's too, and last as long as the process. */

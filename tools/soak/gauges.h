@@ -10,11 +10,9 @@ typedef struct GmmGauges GmmGauges;
 
 /* `cuda_devices` is a list such as "0,2", or NULL where no GPU is in use. */
 GmmGauges *gmm_gauges_new(const char *cuda_devices, GError **error);
-void gmm_gauges_free(GmmGauges *gauges);
+void gmm_gauges_free(GmmGauges *self);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmGauges, gmm_gauges_free)
-
-gboolean gmm_gauges_read(GmmGauges *gauges, GError **error);
+gboolean gmm_gauges_read(GmmGauges *self, GError **error);
 
 /* After the last reading: prints a table, and fails if anything has grown. */
-gboolean gmm_gauges_judge(const GmmGauges *gauges, GError **error);
+gboolean gmm_gauges_judge(const GmmGauges *self, GError **error);

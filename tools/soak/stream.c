@@ -229,8 +229,10 @@ static gboolean open_pool(GmmSoakStream *self, GstCaps *caps, gsize bytes) {
 }
 
 gboolean gmm_soak_stream_start(GmmSoakStream *self, GError **error) {
-  self->sent = self->received = 0;
-  self->seen = self->announced = 1;
+  self->sent = 0;
+  self->received = 0;
+  self->seen = 1;
+  self->announced = 1;
   self->next_swap = self->with.swap_every;
   set_matrix(self, 1);
   gsize width = self->with.answers->inputs / self->slices;

@@ -21,16 +21,16 @@ typedef struct {
 } GmmSoakSettings;
 
 GmmSoakStream *gmm_soak_stream_new(const GmmSoakSettings *settings);
-void gmm_soak_stream_free(GmmSoakStream *stream);
+void gmm_soak_stream_free(GmmSoakStream *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmSoakStream, gmm_soak_stream_free)
 
 /* Each of these fails for anything that has gone wrong since the last, on any thread. */
 
-gboolean gmm_soak_stream_start(GmmSoakStream *stream, GError **error);
+gboolean gmm_soak_stream_start(GmmSoakStream *self, GError **error);
 
 /* Sends frames until `frames` have gone since the start, and no swap is under way. */
-gboolean gmm_soak_stream_run(GmmSoakStream *stream, guint64 frames, GError **error);
+gboolean gmm_soak_stream_run(GmmSoakStream *self, guint64 frames, GError **error);
 
 /* Ends the stream, requires a result for each frame, and goes down to `state`. */
-gboolean gmm_soak_stream_stop(GmmSoakStream *stream, GstState state, GError **error);
+gboolean gmm_soak_stream_stop(GmmSoakStream *self, GstState state, GError **error);
