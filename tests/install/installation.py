@@ -96,7 +96,11 @@ class Uses:
 
     def test_workers_give_the_product(self, installed):
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-        mpirun += ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
+        for name, value in {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}.items():
+            mpirun += ["--mca", name, value]
+        isolated = [ROOT / "tests/mpi/isolated", 0]
+        if installed.shell(*isolated, "true", check=False).status == 0:
+            mpirun = [*isolated, *mpirun]
         workers = [":", "-n", "2", "gpumatmul-worker", "--backend=cpu"]
         installed.reconstruct("backend=mpi", *workers, runner=[*mpirun, "-n", "1", "gpumatmul-run"])
 

@@ -18,7 +18,7 @@ build_packages=(
 demo_packages=(python3-numpy)
 test_packages=(
   python3-numpy python3-scipy python3-astropy python3-h5py python3-pytest locales libaravis-0.8-0
-  groff-base python3-gi gir1.2-gstreamer-1.0
+  groff-base python3-gi gir1.2-gstreamer-1.0 iproute2 mount
 )
 # Too large to install unasked; the tests that use them skip, except in CI.
 optional_test_packages=(octave gstreamer1.0-plugins-bad locales-all python3-matplotlib)

@@ -10,8 +10,10 @@ from suites import Jobs, Program, Tally
 
 # A case is run if one of these is a part of its path.
 THREADED = {
+    "changes",
     "crew",
     "injection",
+    "libraries",
     "neighbours",
     "reloader",
     "reloading",
