@@ -250,6 +250,11 @@ static GmmTouches touches_for(const GmmEngine *engine, GmmGains gains, guint sli
                       bias ? bias->data : NULL};
 }
 
+/* Crews are hired for the longest buffer that may come, and most audio is far shorter. */
+static gboolean is_short(const GmmEngine *engine, const Input *input) {
+  return engine->settings.batch == 1 && input->frames < engine->work.batch_frames;
+}
+
 gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, guint slice,
                        GError **error) {
   Input input = {.values = *values, .touches = touches_for(batch->engine, gains, slice)};
@@ -262,7 +267,7 @@ gboolean gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains,
   batch->inputs[batch->n_inputs++] = input;
   if (batch->n_inputs + FETCH_AHEAD < batch->engine->settings.batch)
     gmm_fetch_to_write(&batch->inputs[batch->n_inputs + FETCH_AHEAD], sizeof input);
-  batch->crew = batch->engine->work.adding_crew;
+  batch->crew = is_short(batch->engine, &input) ? NULL : batch->engine->work.adding_crew;
   return queue_frames(batch, error);
 }
 
@@ -307,7 +312,7 @@ gboolean gmm_batch_take(GmmBatch *batch, void *output, GError **error) {
   const Input *input = &batch->inputs[batch->next_to_take];
   Round *round = &batch->round;
   gsize result_bytes = engine->rows * gmm_type_size(engine->finish.type);
-  batch->crew = engine->work.taking_crew;
+  batch->crew = is_short(engine, input) ? NULL : engine->work.taking_crew;
   if (batch->next_to_take + FETCH_AHEAD < batch->n_inputs)
     gmm_fetch_to_write(input + FETCH_AHEAD, sizeof *input);
   for (gsize written = 0; written < input->frames;) {
@@ -336,7 +341,7 @@ void gmm_batch_await_output(GmmBatch *batch) {
 guint gmm_batch_lead(const GmmBatch *batch) {
   const GmmWorkspace *work = &batch->engine->work;
   /* An input of many frames keeps a crew busy by itself. */
-  return work->taking_crew ? (guint)MAX(1, LEAD / work->input_frames) : 1;
+  return work->taking_crew ? (guint)MAX(1, MIN(LEAD, work->batch_frames) / work->input_frames) : 1;
 }
 
 void gmm_batch_end(GmmBatch *batch) {

@@ -5,6 +5,7 @@
 #include "core/spin.h"
 #include "elements/aoplan.h"
 #include "elements/buffer.h"
+#include "elements/transform.h"
 
 #include <gst/video/video.h>
 
@@ -116,6 +117,8 @@ static GstCaps *choose_output(GmmAoElement *self, GstCaps *input, GError **error
 static GstCaps *fixate_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
                             GstCaps *offered) {
   gst_caps_unref(offered);
+  /* Downstream cannot configure its pool for new caps while a buffer is out. */
+  drop_pool(GMM_AO_ELEMENT(base));
   GError *error = NULL;
   GstCaps *output = choose_output(GMM_AO_ELEMENT(base), caps, &error);
   if (!output)
@@ -220,6 +223,11 @@ static gboolean transform_size(GstBaseTransform *base, GstPadDirection direction
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query) {
   if (gmm_query_is_too_late(base->sinkpad, query))
     return FALSE;
+  /* The base class would negotiate the output on it, whose length is not known yet. */
+  if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION && GMM_AO_ELEMENT(base)->caps_withheld)
+    return FALSE;
+  if (direction == GST_PAD_SINK && GST_QUERY_TYPE(query) == GST_QUERY_DRAIN)
+    drop_pool(GMM_AO_ELEMENT(base));
   return gmm_answer_push_only(query) || parent_class->query(base, direction, query);
 }
 
@@ -348,6 +356,7 @@ static void init_class(gpointer klass, gpointer data) {
     gst_element_class_add_static_pad_template(klass, &pads[i]);
   G_OBJECT_CLASS(klass)->finalize = finalize;
   G_OBJECT_CLASS(klass)->dispatch_properties_changed = dispatch_properties_changed;
+  GST_ELEMENT_CLASS(klass)->change_state = gmm_transform_change_state;
 
   GstBaseTransformClass *base = klass;
   base->start = start;

@@ -177,7 +177,7 @@ static GstFlowReturn dispatch(GmmFlow *flow) {
   Load *load = gathering(flow);
   GError *error = NULL;
   if (!gmm_batch_start(load->batch, &error)) {
-    discard(load);
+    gmm_flow_discard(flow);
     return fail(flow, error);
   }
   return flow->courier ? await_courier(flow, 1, flow->n_loads - 1) : deliver(flow, load);
@@ -234,7 +234,7 @@ GstFlowReturn gmm_flow_take(GmmFlow *flow, GstBuffer *buffer, GmmSlice slice, Gm
   }
   /* A buffer that was refused does not take the good ones before it along. */
   if (gmm_error_is_fatal(error))
-    discard(load);
+    gmm_flow_discard(flow);
   release(entry);
   gmm_flow_drain(flow);
   return fail(flow, error);

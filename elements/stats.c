@@ -8,12 +8,14 @@ typedef struct {
 
 void gmm_stats_init(GmmStats *stats, gpointer element, const char *name) {
   stats->element = element;
+  g_rec_mutex_init(&stats->posting);
   stats->facts = gst_structure_new_empty(name);
 }
 
 void gmm_stats_clear(GmmStats *stats) {
   gmm_stats_stop(stats);
   gst_clear_structure(&stats->facts);
+  g_rec_mutex_clear(&stats->posting);
 }
 
 void gmm_stats_install_properties(GObjectClass *klass, guint first_id, const char *fields) {
@@ -35,8 +37,16 @@ void gmm_stats_install_properties(GObjectClass *klass, guint first_id, const cha
 static gboolean remind(GstClock *clock, GstClockTime time, GstClockID id, gpointer data) {
   Reminder *reminder = data;
   g_autoptr(GstElement) element = g_weak_ref_get(&reminder->element);
-  if (element)
-    gmm_stats_post(reminder->stats);
+  if (!element)
+    return TRUE;
+  GmmStats *stats = reminder->stats;
+  g_rec_mutex_lock(&stats->posting);
+  GST_OBJECT_LOCK(element);
+  gboolean running = stats->running;
+  GST_OBJECT_UNLOCK(element);
+  if (running)
+    gmm_stats_post(stats);
+  g_rec_mutex_unlock(&stats->posting);
   return TRUE;
 }
 
@@ -76,6 +86,9 @@ void gmm_stats_start(GmmStats *stats) {
 
 void gmm_stats_stop(GmmStats *stats) {
   set_running(stats, FALSE);
+  /* A message that came after the stop could meet a pipeline that is being freed. */
+  g_rec_mutex_lock(&stats->posting);
+  g_rec_mutex_unlock(&stats->posting);
 }
 
 void gmm_stats_set_facts(GmmStats *stats, const char *field, ...) {

@@ -18,6 +18,7 @@ typedef struct {
   guint interval;      /* ms */
   gboolean running;
   GstClockID timer;
+  GRecMutex posting; /* the timer holds it across its message */
 } GmmStats;
 
 /* The structure is named `name`. */

@@ -81,11 +81,36 @@ static void test_beta_rises_after_a_shared_batch(const GmmTestBackend *backend) 
     gmm_run_check(run);
 }
 
+static GstPadProbeReturn copy_at_once(GstPad *pad, GstPadProbeInfo *info, gpointer unused) {
+  GstBuffer *result = info->data;
+  info->data = gst_buffer_copy_deep(result);
+  gmm_test_recycle(result);
+  return GST_PAD_PROBE_OK;
+}
+
+/* The harness looks only later, when the end of the batch has waited for every chore. */
+static void test_results_are_whole_when_pushed(const GmmTestBackend *backend) {
+  static const GmmTrial trials[] = {{.rows = 4100, .columns = 3, .batch = 70, .buffers = 700},
+                                    {.rows = 1100, .columns = 3, .frames = 300, .buffers = 10}};
+  for (gsize i = 0; i < G_N_ELEMENTS(trials); i++) {
+    g_autoptr(GmmRun) run = gmm_run_start(backend, &trials[i]);
+    if (!run)
+      continue;
+    gst_pad_add_probe(run->rig->element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, copy_at_once,
+                      NULL, NULL);
+    for (guint pushed = 0; pushed < trials[i].buffers; pushed++)
+      gmm_run_push(run);
+    gmm_run_check(run);
+  }
+}
+
 int main(int argc, char **argv) {
   gmm_test_init(&argc, &argv);
   gmm_test_add("/crew/marks-stand-for-finished-chores", test_marks_stand_for_finished_chores);
   gmm_test_add_backends("crew", "large-batches", test_large_batches);
   gmm_test_add_backends("crew", "beta-rises-after-a-shared-batch",
                         test_beta_rises_after_a_shared_batch);
+  gmm_test_add_backends("crew", "results-are-whole-when-pushed",
+                        test_results_are_whole_when_pushed);
   return g_test_run();
 }

@@ -7,7 +7,9 @@
 #define HOG_THREADS 512
 #define HOG_BLOCKS 4096 /* more than any GPU runs at once */
 
-/* Waits until the word is not 0. */
+enum { SPIN, END, CRASH };
+
+/* Follows the order in the word. */
 static const char hog_code[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
                                ".visible .entry hog(.param .u64 word) {\n"
                                "  .reg .u64 address; .reg .u32 value; .reg .pred waiting;\n"
@@ -17,6 +19,8 @@ static const char hog_code[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
                                "  ld.volatile.global.u32 value, [address];\n"
                                "  setp.eq.u32 waiting, value, 0;\n"
                                "  @waiting bra again;\n"
+                               "  setp.eq.u32 waiting, value, 2;\n"
+                               "  @waiting trap;\n"
                                "  ret;\n"
                                "}\n";
 
@@ -24,7 +28,7 @@ struct GmmHog {
   CUmodule module;
   CUfunction kernel;
   cudaStream_t stream;
-  _Atomic guint32 *released; /* pinned */
+  _Atomic guint32 *order; /* pinned */
 };
 
 void *gmm_find_cuda_function(const char *name) {
@@ -47,36 +51,32 @@ gboolean gmm_skip_if_watched(void) {
 
 GmmHog *gmm_hog_new(void) {
   GmmHog *hog = g_new0(GmmHog, 1);
-  if (CUDA(cudaSetDevice)(0) || CUDA(cudaMallocHost)((void **)&hog->released, sizeof(guint32)) ||
+  if (CUDA(cudaSetDevice)(0) || CUDA(cudaMallocHost)((void **)&hog->order, sizeof(guint32)) ||
       CUDA(cudaStreamCreateWithFlags)(&hog->stream, cudaStreamNonBlocking) ||
       CUDA(cuModuleLoadData)(&hog->module, hog_code) ||
       CUDA(cuModuleGetFunction)(&hog->kernel, hog->module, "hog"))
     g_error("the test's kernel does not load");
-  *hog->released = FALSE;
+  *hog->order = SPIN;
   return hog;
 }
 
-static void launch(const GmmHog *hog, const void *word) {
-  void *arguments[] = {(void *)&word};
+void gmm_hog_spin(GmmHog *hog) {
+  void *arguments[] = {(void *)&hog->order};
   gmm_check(CUDA(cuLaunchKernel)(hog->kernel, HOG_BLOCKS, 1, 1, HOG_THREADS, 1, 1, 0, hog->stream,
                                  arguments, NULL) == CUDA_SUCCESS,
             "the test's kernel does not start");
 }
 
-void gmm_hog_spin(GmmHog *hog) {
-  launch(hog, (const void *)hog->released);
-}
-
 void gmm_hog_crash(GmmHog *hog) {
-  launch(hog, NULL);
+  *hog->order = CRASH;
   gmm_check(CUDA(cudaStreamSynchronize)(hog->stream) != cudaSuccess, "the kernel did not crash");
 }
 
 void gmm_hog_free(GmmHog *hog) {
-  *hog->released = TRUE;
+  *hog->order = END;
   CUDA(cudaDeviceSynchronize)();
   CUDA(cudaStreamDestroy)(hog->stream);
   CUDA(cuModuleUnload)(hog->module);
-  CUDA(cudaFreeHost)((void *)hog->released);
+  CUDA(cudaFreeHost)((void *)hog->order);
   g_free(hog);
 }

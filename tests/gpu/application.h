@@ -22,6 +22,6 @@ typedef struct GmmHog GmmHog;
 GmmHog *gmm_hog_new(void);
 /* It spins until it is freed. */
 void gmm_hog_spin(GmmHog *hog);
-/* It reads where there is no memory, which spoils CUDA for the whole process. */
+/* While it spins. That spoils CUDA for the whole process. */
 void gmm_hog_crash(GmmHog *hog);
 void gmm_hog_free(GmmHog *hog);

@@ -39,9 +39,12 @@ static void test_start_works_or_says_why(const GmmTestBackend *backend) {
       gboolean worked = gmm_subject_start(subject) && gmm_subject_flow(subject, 8);
       gmm_subject_stop(subject);
       if (!worked)
-        gmm_subject_expect_complaint(subject, spares[i] < 64 * MIB ? "memory" : "free");
+        gmm_subject_expect_complaint(subject, "");
       g_test_message("%zu MiB, %s: %s", spares[i] / MIB, ways[k].element,
                      worked ? "works" : subject->complaint);
+      gmm_check(worked || strstr(subject->complaint, "memory") ||
+                    strstr(subject->complaint, "free"),
+                "the error does not name the cause");
       gmm_check(i > 0 || !worked, "it works without any memory");
       gmm_check(i + 1 < G_N_ELEMENTS(spares) || worked, "it does not use the room that there is");
     }

@@ -7,6 +7,8 @@ static const GmmWay ways[] = {{.element = "gpumatmul", .pinned = TRUE},
                               {.element = "gpumatmul resident=true"},
                               {.element = "gputrisolve"}};
 #define N_WAYS G_N_ELEMENTS(ways)
+#define BATCHED 1
+#define MOMENT ((gulong)100000) /* µs */
 
 static void start_all(GmmSubject **subjects) {
   for (gsize i = 0; i < N_WAYS; i++) {
@@ -52,6 +54,26 @@ static void test_silent_device_is_an_error_until_it_answers(const GmmTestBackend
   }
 }
 
+static void
+test_stop_returns_on_a_device_that_fell_silent_between_frames(const GmmTestBackend *backend) {
+  if (gmm_skip_if_watched())
+    return;
+  static const GmmWay way = {.element = "gpumatmul batch=4", .pinned = TRUE};
+  g_autoptr(GmmSubject) subject = gmm_subject_new(&way, 64);
+  GmmHog *hog = gmm_hog_new();
+  gmm_check(gmm_subject_start(subject) && gmm_subject_flow(subject, 8), "%s", subject->complaint);
+  gmm_hog_spin(hog);
+  g_usleep(MOMENT);
+  gmm_subject_stop(subject);
+  gmm_hog_free(hog);
+  gmm_subject_expect_health(subject);
+}
+
+static GstPadProbeReturn dawdle(GstPad *pad, GstPadProbeInfo *info, gpointer unused) {
+  g_usleep(15 * MOMENT);
+  return GST_PAD_PROBE_REMOVE;
+}
+
 static void test_sticky_error_asks_for_a_new_process(const GmmTestBackend *backend) {
   if (gmm_skip_if_watched())
     return;
@@ -63,6 +85,14 @@ static void test_sticky_error_asks_for_a_new_process(const GmmTestBackend *backe
   GmmSubject *subjects[N_WAYS];
   GmmHog *hog = gmm_hog_new();
   start_all(subjects);
+  /* One batch dies on the device, and the next cannot start, while the one before is pushed. */
+  gst_pad_add_probe(subjects[BATCHED]->rig->element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER,
+                    dawdle, NULL, NULL);
+  gmm_subject_push(subjects[BATCHED], 4);
+  g_usleep(MOMENT);
+  gmm_hog_spin(hog);
+  g_usleep(10 * MOMENT); /* until the resident kernel has made room for it */
+  gmm_subject_push(subjects[BATCHED], 4);
   gmm_hog_crash(hog);
   expect_all_to_fail(subjects, "cannot recover from this within the process");
   for (gsize i = 0; i < N_WAYS; i++) {
@@ -76,6 +106,8 @@ static void test_sticky_error_asks_for_a_new_process(const GmmTestBackend *backe
 void gmm_add_stall_tests(void) {
   gmm_test_add_cuda("stalls", "silent-device-is-an-error-until-it-answers",
                     test_silent_device_is_an_error_until_it_answers);
+  gmm_test_add_cuda("stalls", "stop-returns-on-a-device-that-fell-silent-between-frames",
+                    test_stop_returns_on_a_device_that_fell_silent_between_frames);
   gmm_test_add_cuda("stalls", "sticky-error-asks-for-a-new-process",
                     test_sticky_error_asks_for_a_new_process);
 }

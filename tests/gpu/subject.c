@@ -105,10 +105,15 @@ static void check_result(GmmSubject *self, GstBuffer *result) {
   self->pulled++;
 }
 
-gboolean gmm_subject_flow(GmmSubject *subject, guint frames) {
+gboolean gmm_subject_push(GmmSubject *subject, guint frames) {
   gboolean accepted = TRUE;
   for (guint i = 0; i < frames && accepted; i++)
     accepted = push_frame(subject);
+  return accepted;
+}
+
+gboolean gmm_subject_flow(GmmSubject *subject, guint frames) {
+  gboolean accepted = gmm_subject_push(subject, frames);
   g_autoptr(GstQuery) drain = gst_query_new_drain();
   gst_pad_peer_query(subject->rig->harness->srcpad, drain);
   for (GstBuffer *result; (result = gst_harness_try_pull(subject->rig->harness));)

@@ -33,6 +33,9 @@ gboolean gmm_subject_flow(GmmSubject *subject, guint frames);
 /* Frames flow until the new matrix is in use, or is refused with a warning. */
 gboolean gmm_subject_swap(GmmSubject *subject);
 
+/* Frames whose results the next gmm_subject_flow() checks. FALSE if one is refused. */
+gboolean gmm_subject_push(GmmSubject *subject, guint frames);
+
 void gmm_subject_stop(GmmSubject *subject);
 
 /* Starts, multiplies and stops without any complaint. */

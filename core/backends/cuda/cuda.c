@@ -1,5 +1,6 @@
 /* The CUDA back end's table: it picks a store and a runner for each part, and enters its device. */
 #include "core/backends/cuda/keeper.h"
+#include "core/backends/cuda/kernels.h"
 #include "core/backends/cuda/part.h"
 
 #include <stdatomic.h>
@@ -7,6 +8,7 @@
 /* What cuBLAS's documentation recommends from Hopper on. Without a workspace of our own, it would
  * allocate inside the graphs. */
 #define WORKSPACE_BYTES ((gsize)32 << 20)
+#define SOUNDING_BYTES ((gsize)16)
 
 /* Device memory that each part leaves for cuBLAS, frames, results and graphs. */
 #define RESERVED_BYTES ((gsize)768 << 20)
@@ -41,11 +43,23 @@ static void close_slot(CudaSlot *slot) {
   *slot = (CudaSlot){.part = slot->part, .index = slot->index};
 }
 
+/* Runs a tiny kernel. An idle stream answers even if its device has fallen silent, and freeing
+ * would then never end. */
+static gboolean sound_out(CudaSlot *slot, GError **error) {
+  char *memory = slot->workspace;
+  return gmm_cuda_check(gmm_cuda_launch_copy(memory, memory + SOUNDING_BYTES, FALSE, SOUNDING_BYTES,
+                                             slot->stream),
+                        "starting up", error) &&
+         gmm_cuda_settle(slot, "starting up", error);
+}
+
 static void close_part(GmmPart *base) {
   CudaPart *part = (CudaPart *)base;
   g_auto(CudaVisit) visit = {0};
   gmm_cuda_enter(&visit, part->device, NULL);
   g_auto(CudaParking) parking = gmm_cuda_park();
+  if (part->slots[0].workspace || part->slots[1].workspace)
+    sound_out(&part->slots[part->slots[0].workspace ? 0 : 1], NULL);
   for (guint i = 0; i < GMM_SLOTS; i++)
     close_slot(&part->slots[i]);
   if (!part->spec.resident)
@@ -65,14 +79,17 @@ static gboolean open_slot(CudaSlot *slot, GError **error) {
   slot->stored = g_malloc0(slot->part->store->size);
   if (!gmm_cuda_new_stream(&slot->stream, error))
     return FALSE;
-  if (!slot->part->store->uses_cublas)
-    return TRUE;
-  if (!gmm_cublas_check(cublasCreate(&slot->blas), doing, error))
+  gboolean with_cublas = slot->part->store->uses_cublas;
+  slot->workspace =
+      gmm_cuda_allocate(with_cublas ? WORKSPACE_BYTES : 2 * SOUNDING_BYTES, "a workspace", error);
+  /* This also loads the kernel, which a silent device would not allow. */
+  if (!slot->workspace || !sound_out(slot, error))
     return FALSE;
-  slot->workspace = gmm_cuda_allocate(WORKSPACE_BYTES, "cuBLAS", error);
+  if (!with_cublas)
+    return TRUE;
   /* In this order, since setting the stream resets the workspace. The default math mode is kept: it
    * never rounds single precision to TF32. */
-  return slot->workspace &&
+  return gmm_cublas_check(cublasCreate(&slot->blas), doing, error) &&
          gmm_cublas_check(cublasSetStream(slot->blas, slot->stream), doing, error) &&
          gmm_cublas_check(cublasSetWorkspace(slot->blas, slot->workspace, WORKSPACE_BYTES), doing,
                           error);
@@ -187,7 +204,7 @@ static gboolean start(GmmPart *base, guint index, const GmmJob *job, GError **er
   if ((!part->runner->calls_cuda || gmm_cuda_enter(&visit, part->device, error)) &&
       part->runner->start(&part->slots[index], job, error))
     return TRUE;
-  part->live = NULL;
+  /* `live` stays: earlier jobs are still to be waited for, and may have failed too. */
   part->busy = FALSE;
   return FALSE;
 }

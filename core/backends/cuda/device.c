@@ -158,6 +158,8 @@ gboolean gmm_cuda_download(int device, void *target, const void *memory, gsize b
                            GError **error) {
   g_auto(CudaVisit) visit = {0};
   return gmm_cuda_enter(&visit, device, error) &&
-         gmm_cuda_check(cudaMemcpy(target, memory, bytes, cudaMemcpyDefault),
+         gmm_cuda_check(gmm_cuda_is_stuck(device)
+                            ? cudaErrorTimeout
+                            : cudaMemcpy(target, memory, bytes, cudaMemcpyDefault),
                         "copying a buffer to the host", error);
 }

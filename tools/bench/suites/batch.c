@@ -40,7 +40,8 @@ static void measure_on_cuda(GmmRace *race) {
   for (gsize i = 0; i < G_N_ELEMENTS(specs); i++)
     rows[i] = &gmm_race_add_element(race, &specs[i])->row;
   gmm_race_run(race);
-  /* A batch alone has no target: its steps cannot overlap, so it takes their sum. */
+  /* The target is for the sustained rate. The first copy in and the last copy out of a lone batch
+   * or buffer overlap nothing. */
   for (gsize i = 0; i < G_N_ELEMENTS(specs); i++) {
     if (specs[i].burst > 0)
       set_target(race, rows[i], gemm, specs[i].pinned ? pinned_copy : ordinary_copy,
