@@ -49,6 +49,7 @@ def record_up_to_a_loss(job, fault, *workers, first=(), **how):
     assert result.returncode != 0
     expected = frames[:GOOD_FRAMES] @ np.array([[1, 2], [3, 4]]).T
     np.testing.assert_array_equal(np.load(job.folder / "y.npy"), expected)
+    assert "Local host:" not in result.stderr, "Open MPI may block while it prints such a page"
     (error,) = re.findall(r"ERROR: from element \S*gpumatmul0: (.*)", result.stderr)
     return error
 
@@ -63,4 +64,4 @@ def test_worker_killed_on_another_host(job):
     sound, faulty = with_faulty_worker(job, "cpu")
     workers = ["-H", "10.77.0.2", *sound], ["-H", "10.77.0.3", *faulty]
     error = record_up_to_a_loss(job, FRAME_KILLS, *workers, first=["-H", "10.77.0.1"], hosts=2)
-    assert "MPI rank 2 on host3" in error
+    assert error.startswith("MPI rank 2 on host3 has not answered for 400 ms:")

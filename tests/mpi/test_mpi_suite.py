@@ -48,7 +48,7 @@ def test_worker_with_several_devices(job, backend, partition):
 
 @pytest.mark.parametrize("unit", ["bytes", "values"])
 def test_part_of_more_than_2_to_the_31(job, backend, unit):
-    if os.environ.get("GMM_TEST_HUGE") != "1":
-        pytest.skip("parts of over 2^31 bytes and values take 18 GB: set GMM_TEST_HUGE=1")
+    if os.environ.get("GMM_TEST_LARGE") != "1":
+        pytest.skip("parts of over 2^31 bytes and values take 18 GB: set GMM_TEST_LARGE=1")
     program = [job.tests / "mpi/test-mpi", "-p", f"/huge/mpi/{unit}"]
     assert job.cases(program, job.workers(1, f"--backend={backend}"), backend=backend)

@@ -1,6 +1,7 @@
 #include "tools/worker/post.h"
 
 #include "core/backends/launch.h"
+#include "core/backends/mpi/silence.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -46,6 +47,7 @@ void post_open(const GmmHello *hello) {
     _exit(1);
   }
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  gmm_mpi_silence();
   MPI_Request request;
   check(MPI_Comm_idup(MPI_COMM_WORLD, &world, &request));
   await(&request, MPI_STATUS_IGNORE, GMM_PACE_AT_LEISURE, NULL);
@@ -111,8 +113,8 @@ void post_answer(GmmAnswer *answer, const GError *error, int tag) {
 }
 
 void post_echo(int bytes_in, int bytes_out) {
-  g_autofree char *in = g_malloc0(bytes_in);
-  g_autofree char *out = g_malloc0(bytes_out);
+  char *in = g_malloc0(bytes_in);
+  char *out = g_malloc0(bytes_out);
   for (int turn = 0, bytes = 0;; turn++) {
     MPI_Status status;
     /* As with a result, the receiver's cache must not hold these bytes already. */
@@ -120,7 +122,9 @@ void post_echo(int bytes_in, int bytes_out) {
     check(MPI_Recv(in, bytes_in, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_ECHO, world, &status));
     check(MPI_Get_count(&status, MPI_BYTE, &bytes));
     if (bytes == 0)
-      return;
+      break;
     check(MPI_Send(out, bytes_out, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_ECHO, world));
   }
+  g_free(in);
+  g_free(out);
 }

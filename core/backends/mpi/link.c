@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#define MOST_DRAINING (50 * G_TIME_SPAN_MILLISECOND)
+#define MOST_DRAINING (20 * G_TIME_SPAN_MILLISECOND)
 
 static MPI_Comm world;
 static char *_Atomic breakage;
@@ -27,6 +27,10 @@ void gmm_link_break(const char *format, ...) {
     g_free(reason);
 }
 
+gboolean gmm_link_peek(GError **error) {
+  return !breakage || gmm_fail(error, GMM_ERROR_DEVICE, "%s", breakage);
+}
+
 gboolean gmm_link_check(GError **error) {
   if (G_LIKELY(!breakage))
     return TRUE;
@@ -34,7 +38,7 @@ gboolean gmm_link_check(GError **error) {
   GmmPace pace = GMM_PACE_AT_LEISURE;
   while (callers > 0 && gmm_pace_pause(&pace) < MOST_DRAINING)
     continue;
-  return gmm_fail(error, GMM_ERROR_DEVICE, "%s", breakage);
+  return gmm_link_peek(error);
 }
 
 static gboolean enter(GError **error) {
@@ -80,7 +84,7 @@ gboolean gmm_link_test(GmmWorker *worker, MPI_Request *request, gboolean *done, 
   int outcome = MPI_Test(request, done, &status);
   if (outcome == MPI_SUCCESS && *done && received) {
     outcome = MPI_Get_count(&status, MPI_BYTE, received);
-    atomic_store_explicit(&worker->heard, TRUE, memory_order_relaxed);
+    atomic_fetch_add_explicit(&worker->signs, 1, memory_order_relaxed);
   }
   return leave(worker, outcome, error);
 }

@@ -12,10 +12,10 @@
 typedef struct {
   int rank;
   GmmHello hello;
-  _Atomic gboolean heard; /* from, since the last roll call */
-  _Atomic guint parts;    /* that are open on it */
-  _Atomic guint planned;  /* parts that may have frames flowing */
-  _Atomic guint jobs;     /* under way */
+  _Atomic guint signs;   /* of life: the messages that have come from it */
+  _Atomic guint parts;   /* that are open on it */
+  _Atomic guint planned; /* parts that may have frames flowing */
+  _Atomic guint jobs;    /* under way */
 } GmmWorker;
 
 void gmm_link_open(MPI_Comm communicator);
@@ -23,6 +23,10 @@ MPI_Comm gmm_link_communicator(void);
 
 /* The first reason counts. */
 void gmm_link_break(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Whether the link is whole. If not, the second also waits a moment for calls that are under way,
+ * as is due before a message's memory is freed. */
+gboolean gmm_link_peek(GError **error);
 gboolean gmm_link_check(GError **error);
 
 /* In place of freeing. A leak checker does not report such memory. */

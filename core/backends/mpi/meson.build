@@ -1,6 +1,7 @@
 # Open MPI by name: its launcher's environment is what tells whether MPI may be started.
 mpi_dep = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
 mpi_found = mpi_dep.found()
+mpi_dep = [mpi_dep, dependency('dl')]
 
 mpi_pace_sources = files('pace.c')
 mpi_sources = mpi_pace_sources + files(
@@ -11,4 +12,5 @@ mpi_sources = mpi_pace_sources + files(
   'rollcall.c',
   'session.c',
   'upload.c',
+  'watch.c',
 )

@@ -1,5 +1,6 @@
 /* The MPI back end's table. Device N is the worker of rank N + 1. */
 #include "core/backends/mpi/part.h"
+#include "core/backends/mpi/watch.h"
 #include "core/error.h"
 
 static GMutex parts_lock;
@@ -30,7 +31,7 @@ gboolean gmm_mpi_ask(MpiPart *part, const GmmOrder *order, GmmAnswer *answer, GE
 
 static void close_part(GmmPart *base) {
   MpiPart *part = (MpiPart *)base;
-  gmm_session_remove_alarm(&part->alarm);
+  gmm_watch_remove_alarm(&part->alarm);
   gmm_mpi_drop_tickets(part);
   GmmAnswer answer;
   if (gmm_mpi_ask(part, &(GmmOrder){.kind = GMM_ORDER_CLOSE, .part = part->number}, &answer, NULL))
@@ -75,7 +76,7 @@ static gboolean prepare(GmmPart *base, const GmmPlan *plan, GError **error) {
 static void watch(GmmPart *base, const GmmAlarm *alarm) {
   MpiPart *part = (MpiPart *)base;
   part->alarm = *alarm;
-  gmm_session_add_alarm(&part->alarm);
+  gmm_watch_add_alarm(&part->alarm);
 }
 
 __attribute__((visibility("default"))) const GmmBackend *gmm_module_backend(void) {

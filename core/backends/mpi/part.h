@@ -38,4 +38,4 @@ gboolean gmm_mpi_make_tickets(MpiPart *part, const GmmPlan *plan, GError **error
 /* Ends any job under way first. */
 void gmm_mpi_drop_tickets(MpiPart *part);
 gboolean gmm_mpi_start(GmmPart *base, guint slot, const GmmJob *job, GError **error);
-gboolean gmm_mpi_wait(GmmPart *base, guint ticket, gint64 deadline, GError **error);
+gboolean gmm_mpi_wait(GmmPart *base, guint index, gint64 deadline, GError **error);

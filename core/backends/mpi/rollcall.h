@@ -1,5 +1,5 @@
-/* Tells a lost worker from a slow one. A worker takes the roll call on a thread that does no work,
- * so it answers however long a product or an upload lasts. */
+/* Draws a sign of life from a worker that has sent nothing of late. A worker takes the roll call on
+ * a thread that does no work, so it answers however long a product or an upload lasts. */
 #pragma once
 
 #include "core/backends/mpi/link.h"
@@ -10,10 +10,10 @@
 typedef struct {
   gboolean calling;
   MPI_Request call;
-  gint64 last_round, silence;
+  guint signs; /* the worker's, after the last round */
 } GmmAttendance;
 
-/* Due once in each interval. Breaks the link when the worker's patience has run out. */
+/* Due once in each interval. */
 void gmm_roll_call(GmmWorker *worker, GmmAttendance *attendance);
 
 /* Before MPI ends. */

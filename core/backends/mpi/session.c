@@ -5,8 +5,11 @@
 
 #include "core/backends/launch.h"
 #include "core/backends/mpi/rollcall.h"
+#include "core/backends/mpi/silence.h"
+#include "core/backends/mpi/watch.h"
 #include "core/error.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,9 +17,6 @@
 #define STARTING_SECONDS 60
 #define GREETING_SECONDS 10
 #define ENDING_SECONDS 10
-
-/* A thread that waits for a frame gets the first chance to report a loss. */
-#define ALARM_DELAY (30 * G_TIME_SPAN_MILLISECOND)
 
 typedef enum { UNTRIED, JOINING, JOINED, LEAVING, LEFT } Stage;
 
@@ -31,8 +31,6 @@ static struct {
   int n_workers;
   GmmWorker *workers;
   GmmAttendance *attendances;
-  GMutex alarms_lock;
-  GSList *alarms;
 } session;
 
 static void advance(Stage stage) {
@@ -76,7 +74,16 @@ static gboolean start_mpi(GError **error) {
   if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0}) != MPI_SUCCESS)
     return gmm_fail(error, GMM_ERROR_DEVICE, "MPI does not start");
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  gmm_mpi_silence();
   return check_threads(error);
+}
+
+/* Open MPI writes to its sockets with plain writev(), so a dead worker could kill this process. GIO
+ * does the same for its own sockets. */
+static void ignore_broken_pipes(void) {
+  struct sigaction action;
+  if (sigaction(SIGPIPE, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 static gboolean count_ranks(GError **error) {
@@ -142,7 +149,8 @@ static void dismiss_workers(void) {
 /* With a worker lost, finalising would wait for ever. The launcher ends a job whose rank exits
  * without it. */
 static void leave(void) {
-  gboolean intact = gmm_link_check(NULL);
+  gboolean intact = gmm_link_peek(NULL);
+  gmm_watch_stop();
   gmm_link_break("the MPI job has ended");
   gmm_link_check(NULL);
   if (intact || session.shared)
@@ -155,8 +163,10 @@ static void ask_keeper_to_leave(void) {
   /* A forked child has the handler, but not the thread. */
   if (getpid() != session.process || !reaches(JOINED, 0))
     return;
+  gboolean needed = session.shared || gmm_link_peek(NULL);
   advance(LEAVING);
-  reaches(LEFT, ENDING_SECONDS * G_TIME_SPAN_SECOND);
+  if (needed)
+    reaches(LEFT, ENDING_SECONDS * G_TIME_SPAN_SECOND);
 }
 
 static int leave_through_keeper(MPI_Comm communicator, int key, void *value, void *state) {
@@ -200,32 +210,21 @@ static gboolean accept_applications_mpi(GError **error) {
 
 /* The keeper */
 
-static void raise_alarms(void) {
-  g_autoptr(GError) error = NULL;
-  gmm_link_check(&error);
-  g_mutex_lock(&session.alarms_lock);
-  for (GSList *link = session.alarms; link; link = link->next) {
-    const GmmAlarm *alarm = link->data;
-    alarm->raise(alarm->data, error);
-  }
-  g_clear_slist(&session.alarms, NULL);
-  g_mutex_unlock(&session.alarms_lock);
-}
-
 static void call_rolls(void) {
-  while (gmm_link_check(NULL) && !reaches(LEAVING, GMM_ROLL_CALL_INTERVAL)) {
-    for (int i = 0; i < session.n_workers; i++)
+  while (!reaches(LEAVING, GMM_ROLL_CALL_INTERVAL)) {
+    for (int i = 0; i < session.n_workers && gmm_link_peek(NULL); i++)
       gmm_roll_call(&session.workers[i], &session.attendances[i]);
   }
-  while (!reaches(LEAVING, ALARM_DELAY))
-    raise_alarms();
 }
 
 static gpointer keep(gpointer unused) {
   GError *error = NULL;
-  gboolean joined = start_mpi(&error) && meet_workers(&error);
-  if (joined)
+  gboolean joined = start_mpi(&error) && meet_workers(&error) &&
+                    gmm_watch_start(session.workers, session.n_workers, &error);
+  if (joined) {
+    ignore_broken_pipes();
     arrange_to_leave();
+  }
   g_mutex_lock(&session.lock);
   if (!session.refusal)
     session.refusal = g_steal_pointer(&error);
@@ -284,14 +283,4 @@ GmmWorker *gmm_session_worker(int index) {
 
 gboolean gmm_session_is_shared(void) {
   return session.shared;
-}
-
-void gmm_session_add_alarm(const GmmAlarm *alarm) {
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.alarms_lock);
-  session.alarms = g_slist_prepend(session.alarms, (gpointer)alarm);
-}
-
-void gmm_session_remove_alarm(const GmmAlarm *alarm) {
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.alarms_lock);
-  session.alarms = g_slist_remove(session.alarms, alarm);
 }

@@ -12,7 +12,3 @@ GmmWorker *gmm_session_worker(int index);
 
 /* Whether the application started MPI, and so may call it even after the link has broken. */
 gboolean gmm_session_is_shared(void);
-
-/* Raises the alarm, unless it is removed first, soon after the link breaks. */
-void gmm_session_add_alarm(const GmmAlarm *alarm);
-void gmm_session_remove_alarm(const GmmAlarm *alarm);

@@ -1,0 +1,101 @@
+#include "core/backends/mpi/watch.h"
+
+#define INTERVAL (20 * G_TIME_SPAN_MILLISECOND)
+
+/* Time in which this process did not run itself says nothing about the workers. */
+#define LONGEST_ROUND (3 * INTERVAL)
+
+typedef struct {
+  const GmmWorker *worker;
+  guint signs;
+  gint64 silence;
+} Record;
+
+static struct {
+  int count;
+  Record *records;
+  _Atomic gboolean stopping;
+  GMutex lock;
+  GSList *alarms;
+} watch;
+
+static gint64 patience_of(const Record *record) {
+  return record->worker->hello.patience_ms * G_TIME_SPAN_MILLISECOND;
+}
+
+/* Where the network or MPI itself is stuck, the longest silence may not be the culprit's. */
+static void give_up(const Record *lost) {
+  g_autoptr(GString) others = g_string_new("");
+  for (const Record *record = watch.records; record < watch.records + watch.count; record++) {
+    if (record != lost && record->silence > lost->silence / 2)
+      g_string_append_printf(others, ", nor has rank %d on %s", record->worker->rank,
+                             record->worker->hello.host);
+  }
+  gmm_link_break("MPI rank %d on %s has not answered for %u ms%s: it has died or stopped, or the "
+                 "network has failed. Start the job again; if the host is only overloaded, raise "
+                 "the worker's --patience",
+                 lost->worker->rank, lost->worker->hello.host, lost->worker->hello.patience_ms,
+                 others->str);
+}
+
+static void count_silence(gint64 round) {
+  const Record *lost = NULL;
+  for (Record *record = watch.records; record < watch.records + watch.count; record++) {
+    guint signs = record->worker->signs;
+    gboolean silent = record->worker->parts > 0 && signs == record->signs;
+    record->signs = signs;
+    record->silence = silent ? record->silence + round : 0;
+    if (record->silence >= patience_of(record) && (!lost || record->silence > lost->silence))
+      lost = record;
+  }
+  if (lost)
+    give_up(lost);
+}
+
+static void raise_alarms(const GError *error) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch.lock);
+  for (GSList *link = watch.alarms; link && !watch.stopping; link = link->next) {
+    const GmmAlarm *alarm = link->data;
+    alarm->raise(alarm->data, error);
+  }
+  g_clear_slist(&watch.alarms, NULL);
+}
+
+static gpointer keep_watch(gpointer unused) {
+  g_autoptr(GError) loss = NULL;
+  for (gint64 then = g_get_monotonic_time(), now; !watch.stopping; then = now) {
+    g_usleep(INTERVAL);
+    now = g_get_monotonic_time();
+    /* A round later, so that a thread that waits for a frame has the first chance to report it. */
+    if (loss) {
+      raise_alarms(loss);
+    } else {
+      count_silence(MIN(now - then, LONGEST_ROUND));
+      gmm_link_peek(&loss);
+    }
+  }
+  return NULL;
+}
+
+gboolean gmm_watch_start(GmmWorker *workers, int count, GError **error) {
+  watch.count = count;
+  watch.records = g_new0(Record, count);
+  for (int i = 0; i < count; i++)
+    watch.records[i].worker = &workers[i];
+  g_autoptr(GThread) thread = g_thread_try_new("gpumatmul-watch", keep_watch, NULL, error);
+  return thread != NULL;
+}
+
+void gmm_watch_stop(void) {
+  watch.stopping = TRUE;
+}
+
+void gmm_watch_add_alarm(const GmmAlarm *alarm) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch.lock);
+  watch.alarms = g_slist_prepend(watch.alarms, (gpointer)alarm);
+}
+
+void gmm_watch_remove_alarm(const GmmAlarm *alarm) {
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch.lock);
+  watch.alarms = g_slist_remove(watch.alarms, alarm);
+}
