@@ -23,9 +23,10 @@ STAND_INS = {
     r"\baravissrc\b[^!]*": f"{CAMERA} ",
     r"\bauto(video|audio)sink( sync=\w+)?": "fakesink",
     r"\basync-handling=true": "async=false",
-    # Every rank runs on this host, which may be slow.
+    # Every rank runs on this host, which may be slow and have no GPU.
     r"\s(--?host|-H|--?hostfile|--?machinefile)[ =]\S+": "",
     r"\bgpumatmul-worker\b": "gpumatmul-worker --patience=60000",
+    r"--backend=cuda": "--backend=auto",
 }
 
 ON_THIS_HOST = {
@@ -36,7 +37,11 @@ ON_THIS_HOST = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_plm_rsh_agent": "false",
+    "OPENBLAS_NUM_THREADS": "1",
 }
+
+# Open MPI keeps much of what it allocates. tests/mpi looks for leaks of ours.
+MPI_LEAKS = "export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0"
 
 # What a line, or a pipeline file that it names, must not hold once the stand-ins are in.
 OFF_THIS_HOST = re.compile(r"\baravissrc\b|\bhost=(?!127\.0\.0\.1\b|localhost\b)|\w://")
@@ -114,7 +119,7 @@ def follow(run, programs, build_dir, tmp_path):
             standins.provide(tmp_path, line)
             if reason := reason_to_skip(run, build_dir, tmp_path, line):
                 pytest.skip(reason)
-            script = f"exec 2>&1\n{line}"
+            script = f"exec 2>&1\n{MPI_LEAKS if 'mpirun' in line else ''}\n{line}"
             result = run("bash", "-o", "pipefail", "-c", script, check=False, env=env, cwd=tmp_path)
             report = f"{block}: {line}\n{result.stdout}"
             assert not re.search(r"Sanitizer|runtime error:|-CRITICAL", result.stdout), report

@@ -59,7 +59,11 @@ def test_example_runs_to_its_end(run_example, name, lines):
         ("harness", "harness.c", "gpumatmul matrix=", "is not equal to"),
     ],
 )
-def test_example_notices_a_wrong_result(run_example, tmp_path, name, source, element, complaint):
+def test_example_notices_a_wrong_result(
+    run_example, asan_runtime, tmp_path, name, source, element, complaint
+):
+    if asan_runtime:
+        pytest.skip("the examples' own checks are tried without the sanitizer")
     shutil.copy(EXAMPLES / "run", tmp_path)
     text = (EXAMPLES / source).read_text()
     (tmp_path / source).write_text(text.replace(element, element.replace(" ", " alpha=1.01 ")))

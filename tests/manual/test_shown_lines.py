@@ -12,7 +12,7 @@ BLOCKS = launch_blocks()
 
 
 def needed_backend(block):
-    return "cuda" if "backend=cuda" in block.text else "cpu"
+    return "cuda" if " backend=cuda" in block.text else "cpu"
 
 
 @pytest.mark.parametrize(
