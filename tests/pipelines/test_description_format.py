@@ -64,6 +64,27 @@ def test_pasted_from_a_shell(play, describe):
     assert printed(play(describe(text))) == PRODUCTS
 
 
+def test_pasted_with_a_shells_protections(play, describe):
+    text = r"""matrixsrc "location=x.csv" \! other/tensors,format='(string)static' '!' \  # why
+      \( gpumatmul 'matrix=<<1,2,3>, <4,5,6>>' "name=" \) \ ! 'bin.(' queue ")"
+      ! other/tensors,types="{float32,float64}",num_tensors="${n}",framerate="[0/1,9000/1]"
+      ! capsfilter caps=other/tensors,num_tensors='(int)1' ! matrixprint style=plain ! fakesink"""
+    assert printed(play(describe(text), "n=1")) == PRODUCTS
+
+
+def test_a_matrix_may_be_laid_out_without_quotes(play, describe):
+    text = r"""matrixsrc location=x.csv ! gpumatmul matrix=< <1, 2, ${three}> ,  # > first!
+                                                             <4, 5, 6 >
+        > alpha=1 ! gpumatmul matrix=\<\<1,0\>,\
+        \<0,1\>\> ! matrixprint style=plain label=<a, ! fakesink"""
+    assert printed(play(describe(text), "three=3")) == PRODUCTS
+
+
+def test_a_printed_line_reads_back_as_a_file(play, describe):
+    line = play("--print", describe(CLEAN.replace("! matrixprint", "! ( queue ) ! matrixprint")))
+    assert printed(play(describe(line.stdout.removeprefix("gst-launch-1.0 -q -e")))) == PRODUCTS
+
+
 def test_argument_replaces_default(play, describe):
     assert printed(play(describe(CLEAN), "alpha=5", "alpha=2")) == (2 * np.array(PRODUCTS)).tolist()
 
@@ -114,7 +135,7 @@ def test_a_value_stays_one_field_of_caps(play, describe, value):
     spelled = "".join(f"\\{byte:03o}" for byte in value.encode())
     text = f"""{ONE_BUFFER}
         ! x/y, a=${{v}}, b="<${{v}}>", c=(string)pre${{v}} ! identity
-        ! capsfilter caps="x/y, a=${{v}}" ! identity
+        ! capsfilter caps="x/y, a=${{v}}" ! identity ! ${{caps:-x/y,a=${{v}}}} ! identity
         ! x/y, a="{spelled}", b="<{spelled}>", c="pre{spelled}" ! fakesink"""
     play(describe(text), f"v={value}")
     assert "could not link" in play(describe(text), f"v={value}!", check=False).stderr
@@ -143,6 +164,22 @@ def test_paths_start_where_they_were_written(play, describe, here, there):
     assert (there / "t.csv").exists() and "\ny = [" in (there / "y.txt").read_text()
 
 
+def test_home_and_the_files_own_folder(play, describe, here, there, tmp_path):
+    (here / "~").mkdir()
+    text = f"""{ONE_BUFFER} ! filesink location=~/a  {ONE_BUFFER} ! filesink location=${{b}}
+        matrixsrc location=x.csv ! matrixprint label=${{HERE}} ! fakesink"""
+    assert f'"{there}"' in play(describe(text), "b=~/b", env={"HOME": str(tmp_path)}).stdout
+    assert (tmp_path / "a").exists() and (here / "~/b").exists()
+
+
+def test_a_value_stays_one_value_in_an_element_that_is_a_value(play, describe, here, needs):
+    needs("playsink")
+    text = """audiotestsrc num-buffers=1 ! .audio_sink playsink flags=audio
+        audio-sink="filesink location=${out}" """
+    play(describe(text), f"out={AWKWARD[1]}")
+    assert names_in(here) == {AWKWARD[1]}
+
+
 def test_percent_in_a_folder_is_not_a_number(run, runner, describe, there, needs):
     needs("multifilesink")
     text = f"""{ONE_BUFFER} ! multifilesink location=a%02d
@@ -151,13 +188,13 @@ def test_percent_in_a_folder_is_not_a_number(run, runner, describe, there, needs
     assert {"a00", "b0"} <= names_in(there)
 
 
-def test_uris_are_not_paths(play, describe, here, needs):
+def test_uris_are_not_paths(play, describe, here, there, needs):
     needs("giosrc")
-    (here / "in").write_text("abc")
-    text = """file://${PWD}/in ! file://${PWD}/${name}
-        giosrc location=file://${PWD}/in ! filesink location=${PWD}/b"""
-    play(describe(text), "name=a ! b")
-    assert (here / "a ! b").read_text() == (here / "b").read_text() == "abc"
+    (there / "in").write_text("abc")
+    text = """file://${HERE}/in ! file://${PWD}/${name}
+        giosrc location=file://${HERE}/in ! filesink location=${PWD}/b"""
+    play(describe(text), "name=a ! #b?%41")
+    assert (here / "a ! #b?%41").read_text() == (here / "b").read_text() == "abc"
 
 
 MISTAKES = [
@@ -199,6 +236,17 @@ MISTAKES = [
     ("\nfilesrc location=no.wav ! fakesink", 2, 'No such file ".*/no.wav"'),
     ("fakesrc\n! identity", 2, "its output goes nowhere"),
     ("filesrc location=x.csv\n! filesink location=./x.csv", 2, "x.csv is also an input"),
+    ("matrixsrc location=x.csv\n! matrixprint location=x.csv ! fakesink", 2, "also an input"),
+    (
+        "fakesrc ! filesink name=a location=y.npy\nfakesrc ! matrixsink location=./y.npy",
+        2,
+        "a also writes .*y.npy",
+    ),
+    ("fakesrc\n! filesink", 2, "no file to write to"),
+    ("-v fakesrc ! fakesink", 1, "leave out the options"),
+    ("fakesrc ! fdsink\n> out", 2, "redirections belong on the command line"),
+    ("fakesrc\n'name=a ! fakesink\n", 2, "this ' is never closed"),
+    ("fakesrc\nname=${PWD:-a} ! fakesink", 2, "take no default"),
     (
         "videotestsrc ! video/x-raw,format=GRAY8\n! gpumatmul backend=cpu matrix=<1> ! fakesink",
         2,

@@ -180,6 +180,52 @@ def test_second_ctrl_c_ends_a_stuck_pipeline(start, runner, describe):
     assert running.finish() == 130
 
 
+def test_ctrl_c_before_the_first_buffer_ends_it_and_keeps_the_old_file(
+    start, runner, describe, here
+):
+    (here / "y.npy").write_text("precious")
+    text = """matrixsrc location=x.csv loop=true ! valve name=v drop=true
+        ! matrixsink location=${PWD}/y.npy"""
+    running = start(runner, describe(text))
+    running.ask("get v.drop")
+    running.process.send_signal(signal.SIGINT)
+    assert running.finish() == 0 and "before the stream began" in running.text
+    assert (here / "y.npy").read_text() == "precious"
+
+
+def test_ctrl_c_during_the_start_sends_no_frame(start, runner, describe, there):
+    """Opening a FIFO waits for its other end, as a long load would."""
+    gates = [there / "first", there / "second"]
+    for gate in gates:
+        os.mkfifo(gate)
+    branch = "matrixsrc location=x.csv is-live=true ! matrixprint ! filesink async=false location="
+    running = start(runner, describe(f"{branch}second {branch}first"))
+    with open(gates[0]):
+        running.process.send_signal(signal.SIGINT)
+        with open(gates[1]):
+            assert running.finish() == 0
+    assert running.text == "Interrupted before the stream began.\n"
+
+
+def test_a_tee_without_queues_is_named_and_ctrl_c_ends_it(start, runner, describe):
+    path = describe("""matrixsrc location=x.csv is-live=${live} ! tee name=t ! fakesink name=a
+        t. ! queue ! fakesink name=b""")
+    runs = [start(runner, path, f"live={live}") for live in ("true", "false")]
+    for running in runs:
+        running.expect(":2: b: warning: nothing has reached it, and a waits.* with a queue")
+        running.process.send_signal(signal.SIGINT)
+    assert [running.finish() for running in runs] == [0, 0]
+
+
+def test_answers_stay_out_of_a_stream_on_standard_output(start, runner, describe, here):
+    path = describe("matrixsrc location=x.csv is-live=true loop=true ! fdsink name=out sync=false")
+    running = start("sh", "-c", 'exec "$0" "$1" >stream', runner, path)
+    running.ask_until("get out.stats", "rendered=[1-9]")
+    running.process.terminate()
+    assert running.finish() == 0
+    assert set(np.fromfile(here / "stream")) <= {1, 10, 100, 2, 20, 200}
+
+
 def test_a_background_job_runs_on_and_listens_after_fg(start, runner, describe, here):
     job = shlex.join([str(runner), str(describe(LIVE.replace("cpu", "cpu stats-interval=20")))])
     os.mkfifo(here / "gate")

@@ -5,6 +5,7 @@ import socket
 import struct
 import sys
 import wave
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,16 @@ def wav_floats(path):
     return np.frombuffer(content, "<f4", size // 4, start).reshape(-1, channels)
 
 
+def png_rows(picture):
+    """As they are stored, with their filters."""
+    packed, at = b"", 8
+    while at < len(picture):
+        size, kind = struct.unpack_from(">I4s", picture, at)
+        packed += picture[at + 8 : at + 8 + size] if kind == b"IDAT" else b""
+        at += size + 12
+    return np.frombuffer(zlib.decompress(packed), np.uint8).reshape(480, -1)
+
+
 def write_wav(path, samples):
     """In 24 bits, as recorders make them."""
     with wave.open(str(path), "wb") as file:
@@ -91,6 +102,7 @@ def test_closed_loop(shipped, here, needs):
     assert np.load(here / "times.npy")[:, 0].tolist() == list(range(250))
     picture = (here / "mirror.png").read_bytes()
     assert struct.unpack_from(">II", picture, 16) == (640, 480) and picture[-8:-4] == b"IEND"
+    assert len(np.unique(png_rows(picture), axis=0)) > 6, "the mirror's rows are not drawn"
 
 
 @pytest.mark.parametrize("variables", [[], ["devices=0,0,0", "partition=inputs"]], ids=["all", "3"])

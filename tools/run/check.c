@@ -130,8 +130,7 @@ static gboolean check_outputs(Check *check, GstElement *element, GError **error)
 
 static gboolean silence(Check *check, GstElement *element, GError **error) {
   gboolean is_printer = gmm_element_is(element, "matrixprint");
-  gboolean is_sink =
-      GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) && !gmm_element_is_bracket(element);
+  gboolean is_sink = gmm_element_is_sink(element);
   if (is_sink && element->numsinkpads == 0)
     return gmm_run_fail(error, "it makes its own outputs, so it cannot be checked without playing");
   if ((is_sink || is_printer) && !check_outputs(check, element, error))
@@ -155,13 +154,9 @@ static gboolean silence(Check *check, GstElement *element, GError **error) {
 
 static gboolean silence_all(Check *check, GError **error) {
   const GmmGraph *graph = check->session.graph;
-  for (guint i = 0; i < graph->elements->len; i++) {
-    if (!silence(check, graph->elements->pdata[i], error)) {
-      g_autofree char *place = gmm_graph_place(graph, graph->elements->pdata[i]);
-      g_prefix_error(error, "%s: ", place);
-      return FALSE;
-    }
-  }
+  for (guint i = 0; i < graph->elements->len; i++)
+    if (!silence(check, graph->elements->pdata[i], error))
+      return gmm_graph_blame(graph, graph->elements->pdata[i], error);
   return check->sinks->len > 0 ||
          gmm_run_fail(error, "%s: the pipeline has no sink; end it with one, such as fakesink",
                       graph->description->path);
@@ -186,11 +181,11 @@ static gboolean poll_sinks(gpointer data) {
     return G_SOURCE_CONTINUE;
   session->over = TRUE;
   if (waiting) {
-    g_autofree char *place = gmm_graph_place(session->graph, waiting);
     (void)gmm_run_fail(&session->failure,
-                       "%s: no caps reached it in %d s, so the check is incomplete; does a source "
+                       "no caps reached it in %d s, so the check is incomplete; does a source "
                        "wait for data?",
-                       place, PATIENCE_SECONDS);
+                       PATIENCE_SECONDS);
+    gmm_graph_blame(session->graph, waiting, &session->failure);
   }
   return G_SOURCE_CONTINUE;
 }

@@ -10,7 +10,11 @@
 #define ERASE_LINE "\033[K"
 #define ERASE_BELOW "\033[J"
 
-static gboolean status_shown;
+static gboolean status_shown, stdout_is_taken;
+
+void gmm_console_leave_stdout(void) {
+  stdout_is_taken = TRUE;
+}
 
 gboolean gmm_console_in_background(int descriptor) {
   pid_t owner = tcgetpgrp(descriptor);
@@ -61,7 +65,7 @@ void gmm_console_tell(const char *format, ...) {
 void gmm_console_answer(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  write_line(stdout, format, arguments);
+  write_line(stdout_is_taken ? stderr : stdout, format, arguments);
   va_end(arguments);
 }
 

@@ -7,6 +7,9 @@
 void gmm_console_tell(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void gmm_console_answer(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Sends the answers to standard error from now on. */
+void gmm_console_leave_stdout(void);
+
 /* Draws the status above the cursor, so that it never overwrites a command that is being typed. */
 void gmm_console_show_status(const char *status);
 void gmm_console_erase_status(void);

@@ -107,6 +107,10 @@ static gboolean refuse_word(const char *word, GError **error) {
   const char *hint = "; a value with spaces needs quotes";
   if (matches("^[A-Za-z0-9-]+/", word))
     hint = "; caps need a ! before them";
+  else if (matches("^--?[A-Za-z]", word))
+    hint = "; leave out the options of gst-launch";
+  else if (matches("^[0-9]?[|>&;]", word))
+    hint = "; pipes and redirections belong on the command line";
   return gmm_run_fail(error, "\"%s\" is not an element, a property=value or a name.pad%s", word,
                       hint);
 }
@@ -144,6 +148,22 @@ static gboolean read_property_value(GmmScanner *scanner, GmmItem *item, GError *
   return item->value != NULL;
 }
 
+/* A shell lets the quote open before the name: 'matrix=<<1,0>,<0,1>>'. */
+static gboolean at_quoted_property(const GmmScanner *scanner) {
+  const char *name = scanner->at + 1;
+  return strchr("\"'", *scanner->at) && gmm_variable_name_length(name) > 0 &&
+         name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-:")] == '=';
+}
+
+static gboolean read_quoted_property(GmmScanner *scanner, GmmItem *item, GError **error) {
+  scanner->open_quote = *scanner->at++;
+  item->kind = GMM_ITEM_PROPERTY;
+  item->name = g_strndup(scanner->at, strcspn(scanner->at, "="));
+  scanner->at += strlen(item->name) + 1;
+  item->value = gmm_scanner_read(scanner, GMM_SCAN_VALUE, error);
+  return item->value != NULL;
+}
+
 /* A list of pads may have spaces after its commas. */
 static gboolean read_name(GmmScanner *scanner, GmmItem *item, GError **error) {
   g_autoptr(GString) name = g_string_new(NULL);
@@ -164,6 +184,8 @@ static gboolean read_name(GmmScanner *scanner, GmmItem *item, GError **error) {
 static gboolean read_word_item(GmmScanner *scanner, GmmItem *item, gboolean after_link,
                                GError **error) {
   GmmScanner start = *scanner;
+  if (at_quoted_property(scanner))
+    return read_quoted_property(scanner, item, error);
   if (!read_name(scanner, item, error))
     return FALSE;
   const char *next = scanner->at + strspn(scanner->at, " \t");
@@ -184,6 +206,10 @@ static gboolean read_word_item(GmmScanner *scanner, GmmItem *item, gboolean afte
     item->kind = GMM_ITEM_BIN;
     item->name[strlen(item->name) - 1] = '\0';
     scanner->at = next + 1;
+  } else if (matches("^" NAME "\\.\\($", item->name) &&
+             !memchr(start.at, '$', scanner->at - start.at)) {
+    item->kind = GMM_ITEM_BIN;
+    *strchr(item->name, '.') = '\0';
   } else if (*start.at == ':' && g_str_equal(item->name, ":")) {
     item->kind = GMM_ITEM_LINK;
   } else if (matches("^" NAME "$", item->name)) {
@@ -200,7 +226,8 @@ static gboolean read_word_item(GmmScanner *scanner, GmmItem *item, gboolean afte
 }
 
 static gboolean read_items(GmmDescription *description, GHashTable *arguments, GError **error) {
-  GmmScanner scanner = {description->text, 1, arguments, description->variables};
+  GmmScanner scanner = {description->text,   1, arguments, description->variables,
+                        description->folder, 0};
   gboolean after_link = FALSE;
   for (gmm_scanner_skip_blanks(&scanner); *scanner.at; gmm_scanner_skip_blanks(&scanner)) {
     if (description->items->len == MAX_ITEMS) {
@@ -210,11 +237,10 @@ static gboolean read_items(GmmDescription *description, GHashTable *arguments, G
     GmmItem *item = g_new0(GmmItem, 1);
     g_ptr_array_add(description->items, item);
     item->line = scanner.line;
-    char sign = *scanner.at;
-    if (strchr("!()", sign)) {
+    char sign = gmm_scanner_take_sign(&scanner);
+    if (sign) {
       item->kind = sign == '!' ? GMM_ITEM_LINK : sign == '(' ? GMM_ITEM_BIN : GMM_ITEM_BIN_END;
       item->name = sign == '(' ? g_strdup("bin") : g_strndup(&sign, 1);
-      scanner.at++;
     } else if (!read_word_item(&scanner, item, after_link, error)) {
       return gmm_description_blame(description, scanner.line, error);
     }
@@ -281,10 +307,6 @@ static gboolean check_order(const GmmDescription *description, GError **error) {
   return gmm_description_blame(description, outermost_line, error);
 }
 
-static gboolean is_users(const GmmVariable *variable) {
-  return !g_str_equal(variable->name, "PWD");
-}
-
 static gboolean check_all_known(const GmmDescription *description, GHashTable *arguments,
                                 GError **error) {
   GHashTableIter each;
@@ -296,8 +318,7 @@ static gboolean check_all_known(const GmmDescription *description, GHashTable *a
     g_autoptr(GString) known = g_string_new(NULL);
     for (guint i = 0; i < description->variables->len; i++) {
       const GmmVariable *variable = description->variables->pdata[i];
-      if (is_users(variable))
-        g_string_append_printf(known, "%s%s", known->len ? ", " : "", variable->name);
+      g_string_append_printf(known, "%s%s", known->len ? ", " : "", variable->name);
     }
     (void)gmm_run_refuse(error, "unknown variable \"%s\"; the file has %s", (char *)name,
                          known->len ? known->str : "none");
@@ -360,8 +381,6 @@ char *gmm_description_help(GmmDescription *description) {
   const char *heading = help->len ? "\nVariables:\n" : "Variables:\n";
   for (guint i = 0; i < description->variables->len; i++) {
     const GmmVariable *variable = description->variables->pdata[i];
-    if (!is_users(variable))
-      continue;
     const char *fallback = variable->unset_line || !variable->fallback ? "(must be given)"
                            : *variable->fallback                       ? variable->fallback
                                                                        : "(empty)";

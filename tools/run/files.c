@@ -19,8 +19,7 @@ static char *location_of(GstElement *element) {
 }
 
 char *gmm_element_output(GstElement *element) {
-  gboolean writes = GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) ||
-                    gmm_element_is(element, "matrixprint");
+  gboolean writes = gmm_element_is_sink(element) || gmm_element_is(element, "matrixprint");
   return writes ? location_of(element) : NULL;
 }
 
@@ -45,22 +44,46 @@ static gboolean reads(GstElement *element, const struct stat *file) {
   return FALSE;
 }
 
-gboolean gmm_graph_check_inputs_survive(const GmmGraph *graph, GError **error) {
-  for (guint i = 0; i < graph->elements->len; i++) {
-    GstElement *sink = graph->elements->pdata[i];
-    g_autofree char *path = gmm_element_is(sink, "filesink") ? location_of(sink) : NULL;
-    struct stat file;
-    if (!path || stat(path, &file) != 0 || !S_ISREG(file.st_mode))
-      continue;
-    gboolean is_input = is_same_file(graph->description->path, &file);
-    for (guint j = 0; j < graph->elements->len && !is_input; j++)
-      is_input = reads(graph->elements->pdata[j], &file);
-    if (is_input) {
-      g_autofree char *place = gmm_graph_place(graph, sink);
-      return gmm_run_fail(error, "%s: %s is also an input, and would be emptied; name another file",
-                          place, path);
-    }
-  }
+static gboolean is_input(const GmmGraph *graph, const char *path) {
+  struct stat file;
+  if (stat(path, &file) != 0)
+    return FALSE;
+  gboolean found = is_same_file(graph->description->path, &file);
+  for (guint i = 0; i < graph->elements->len && !found; i++)
+    found = reads(graph->elements->pdata[i], &file);
+  return found;
+}
+
+/* `writers` maps each path so far to its element. */
+static gboolean check_output(const GmmGraph *graph, GstElement *element, GHashTable *writers,
+                             GError **error) {
+  gboolean prints = gmm_element_is(element, "matrixprint");
+  gboolean empties = prints || gmm_element_is(element, "filesink");
+  g_autofree char *path =
+      empties || gmm_element_is(element, "matrixsink") ? location_of(element) : NULL;
+  if (!path)
+    return !gmm_element_is(element, "filesink") ||
+           gmm_run_fail(error, "there is no file to write to; set location");
+  if (g_str_has_prefix(path, "/dev/std") ||
+      (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+    return TRUE;
+  if (empties && is_input(graph, path))
+    return gmm_run_fail(error, "%s is also an input, and would be emptied; name another file",
+                        path);
+  g_autofree char *whole = g_canonicalize_filename(path, NULL);
+  GstElement *other = g_hash_table_lookup(writers, whole);
+  if (other && !(prints && gmm_element_is(other, "matrixprint")))
+    return gmm_run_fail(error, "%s also writes %s; name another file", GST_OBJECT_NAME(other),
+                        path);
+  g_hash_table_insert(writers, g_steal_pointer(&whole), element);
+  return TRUE;
+}
+
+gboolean gmm_graph_check_outputs(const GmmGraph *graph, GError **error) {
+  g_autoptr(GHashTable) writers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (guint i = 0; i < graph->elements->len; i++)
+    if (!check_output(graph, graph->elements->pdata[i], writers, error))
+      return gmm_graph_blame(graph, graph->elements->pdata[i], error);
   return TRUE;
 }
 
@@ -82,5 +105,14 @@ gboolean gmm_graph_uses_descriptor(const GmmGraph *graph, int descriptor) {
   for (guint i = 0; i < graph->elements->len; i++)
     if (uses_descriptor(graph->elements->pdata[i], descriptor))
       return TRUE;
+  return FALSE;
+}
+
+gboolean gmm_graph_streams_to_stdout(const GmmGraph *graph) {
+  for (guint i = 0; i < graph->elements->len; i++) {
+    GstElement *element = graph->elements->pdata[i];
+    if (gmm_element_is_sink(element) && uses_descriptor(element, 1))
+      return TRUE;
+  }
   return FALSE;
 }

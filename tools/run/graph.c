@@ -20,6 +20,10 @@ gboolean gmm_element_is_bracket(GstElement *element) {
   return gmm_element_is(element, "bin") || gmm_element_is(element, "pipeline");
 }
 
+gboolean gmm_element_is_sink(GstElement *element) {
+  return GST_OBJECT_FLAG_IS_SET(element, GST_ELEMENT_FLAG_SINK) && !gmm_element_is_bracket(element);
+}
+
 static gboolean is_name(const GmmItem *item) {
   return item->kind == GMM_ITEM_PROPERTY && g_str_equal(item->name, "name");
 }
@@ -279,4 +283,10 @@ char *gmm_graph_place(const GmmGraph *graph, gpointer object) {
       return g_strdup_printf("%s:%d: %s", path, line, GST_OBJECT_NAME(named));
   }
   return object ? g_strdup_printf("%s: %s", path, GST_OBJECT_NAME(object)) : g_strdup(path);
+}
+
+gboolean gmm_graph_blame(const GmmGraph *graph, gpointer object, GError **error) {
+  g_autofree char *place = gmm_graph_place(graph, object);
+  g_prefix_error(error, "%s: ", place);
+  return FALSE;
 }

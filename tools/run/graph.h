@@ -21,7 +21,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmGraph, gmm_graph_free)
 /* "FILE:LINE: NAME", for an element, a pad or anything within them. */
 char *gmm_graph_place(const GmmGraph *graph, gpointer object);
 
+/* Puts that place before the error. Gives FALSE. */
+gboolean gmm_graph_blame(const GmmGraph *graph, gpointer object, GError **error);
+
 gboolean gmm_element_is(GstElement *element, const char *factory);
 
 /* A bin that the file opens with a bracket, and not an element that happens to be a bin. */
 gboolean gmm_element_is_bracket(GstElement *element);
+
+/* Brackets around a sink are not one themselves. */
+gboolean gmm_element_is_sink(GstElement *element);

@@ -68,6 +68,8 @@ GmmInput *gmm_input_new(const GmmGraph *graph) {
   GmmInput *input = g_new0(GmmInput, 1);
   input->graph = graph;
   input->line = g_string_new(NULL);
+  if (gmm_graph_streams_to_stdout(graph))
+    gmm_console_leave_stdout();
   if (!gmm_graph_uses_descriptor(graph, STDIN_FILENO))
     watch(input);
   return input;

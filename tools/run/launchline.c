@@ -31,13 +31,14 @@ static GstElementFactory *load_factory(const GmmItem *item, GError **error) {
 static char *resolve_path(const GmmText *text, const char *folder, gboolean is_pattern) {
   const char *given = text->bytes->str;
   g_autoptr(GString) path = g_string_new(NULL);
-  if (*given && !text->from_argument && !g_path_is_absolute(given) && !gmm_is_uri(given)) {
-    g_string_printf(path, "%s/", folder);
+  gboolean is_at_home = !text->from_argument && g_str_has_prefix(given, "~/");
+  if (*given && !text->from_argument && !g_path_is_absolute(given)) {
+    g_string_printf(path, "%s/", is_at_home ? g_get_home_dir() : folder);
     if (is_pattern)
       g_string_replace(path, "%", "%%", 0);
   }
-  for (gsize i = 0; given[i]; i++) {
-    if (is_pattern && given[i] == '%' && text->origins->str[i] == GMM_FROM_PWD)
+  for (gsize i = is_at_home ? strlen("~/") : 0; given[i]; i++) {
+    if (is_pattern && given[i] == '%' && text->origins->str[i] == GMM_FROM_FOLDER)
       g_string_append_c(path, '%');
     g_string_append_c(path, given[i]);
   }
@@ -47,11 +48,20 @@ static char *resolve_path(const GmmText *text, const char *folder, gboolean is_p
 static char *value_text(const GmmDescription *description, GstElementFactory *factory,
                         GParamSpec *spec, const GmmText *text) {
   GType type = spec->value_type;
-  if (gmm_property_is_path(factory, spec))
+  gboolean is_path = gmm_property_is_path(factory, spec);
+  if ((is_path || g_str_has_suffix(spec->name, "uri")) && gmm_is_uri(text->bytes->str))
+    return gmm_quote_address(text);
+  if (is_path)
     return resolve_path(text, description->folder, gmm_property_is_pattern(factory, spec));
   if (type == GST_TYPE_CAPS || type == GST_TYPE_STRUCTURE || type == GST_TYPE_ARRAY)
     return gmm_quote_fields(text);
-  char *plain = g_strdup(text->bytes->str);
+  /* Its layout would only clutter what --print shows. */
+  if (gmm_factory_is_ours(factory) && g_str_equal(spec->name, "matrix")) {
+    g_autoptr(GRegex) blanks = g_regex_new("\\s+", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(blanks, text->bytes->str, -1, 0, " ", 0, NULL);
+  }
+  char *plain =
+      g_type_is_a(type, GST_TYPE_ELEMENT) ? gmm_quote_element(text) : g_strdup(text->bytes->str);
   return type == G_TYPE_STRING ? plain : g_strdelimit(plain, "\t\n\v\f\r", ' ');
 }
 
@@ -97,8 +107,9 @@ static char *caps_word(const GmmItem *item, GError **error) {
 
 static char *uri_word(const GmmItem *item, gboolean is_sink, GError **error) {
   g_autofree char *scheme = g_strndup(item->name, strcspn(item->name, ":"));
+  g_autofree char *address = gmm_quote_address(item->value);
   if (gst_uri_protocol_is_supported(is_sink ? GST_URI_SINK : GST_URI_SRC, scheme))
-    return g_uri_escape_string(item->name, G_URI_RESERVED_CHARS_GENERIC_DELIMITERS "$&+,;=%", TRUE);
+    return g_uri_escape_string(address, G_URI_RESERVED_CHARS_GENERIC_DELIMITERS "$&+,;=%", TRUE);
   (void)gmm_run_fail(error, "no element %s %s:// addresses", is_sink ? "writes to" : "reads from",
                      scheme);
   return NULL;

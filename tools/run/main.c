@@ -4,7 +4,7 @@
 #include "tools/run/error.h"
 #include "tools/run/files.h"
 #include "tools/run/launchline.h"
-#include "tools/run/session.h"
+#include "tools/run/play.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -119,7 +119,7 @@ static gboolean run_file(const Options *options, GError **error) {
     return FALSE;
   g_auto(GStrv) words = gmm_launch_words(description, error);
   g_autoptr(GmmGraph) graph = words ? gmm_graph_new(description, words, error) : NULL;
-  if (!graph || !gmm_graph_check_inputs_survive(graph, error))
+  if (!graph || !gmm_graph_check_outputs(graph, error))
     return FALSE;
   if (options->print) {
     g_autofree char *line = gmm_launch_line(words);

@@ -9,6 +9,7 @@ run_sources = files(
   'launchline.c',
   'main.c',
   'messages.c',
+  'play.c',
   'properties.c',
   'quoting.c',
   'scanner.c',

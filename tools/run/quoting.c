@@ -33,32 +33,31 @@ static gboolean is_written(const GmmText *text, gsize i, const char *set) {
 static gsize append_atom(GString *out, const GmmText *text, gsize i) {
   const char *bytes = text->bytes->str;
   g_autoptr(GString) inert = g_string_new(NULL);
-  gboolean in_quotes = FALSE, needs_quotes = FALSE;
-  gsize start = i;
+  gboolean in_quotes = FALSE, has_quotes = FALSE, needs_quotes = FALSE;
   for (; bytes[i] && (in_quotes || !is_written(text, i, FIELD_SIGNS " \t\n")); i++) {
     if (is_written(text, i, "\"")) {
       in_quotes = !in_quotes;
-      needs_quotes = TRUE;
+      has_quotes = TRUE;
     } else if (is_written(text, i, "\\") && is_written(text, i + 1, "0123")) {
       g_string_append_c(inert, '\\');
+      needs_quotes = TRUE;
     } else {
       i += is_written(text, i, "\\") && bytes[i + 1];
       needs_quotes = needs_quotes || !strchr(BARE_IN_FIELDS, bytes[i]);
       append_inert(inert, bytes[i]);
     }
   }
-  if (needs_quotes)
-    g_string_append_printf(out, "\"%s\"", inert->str);
-  else
-    g_string_append_len(out, bytes + start, (gssize)(i - start));
+  /* Needless quotes go: versions of GStreamer differ on whether "2" is a number. */
+  needs_quotes = needs_quotes || (has_quotes && (!inert->len || strchr(inert->str, ':')));
+  g_string_append_printf(out, needs_quotes ? "\"%s\"" : "%s", inert->str);
   return i;
 }
 
 char *gmm_quote_fields(const GmmText *text) {
-  /* A variable that stands for the whole is one value already. */
+  /* A variable that stands for the whole is one value already; those within its default are not. */
   g_autoptr(GString) as_written = g_string_new(text->origins->str);
-  if (strspn(as_written->str, (char[]){as_written->str[0], '\0'}) == as_written->len)
-    memset(as_written->str, GMM_FROM_FILE, as_written->len);
+  if (!strchr(as_written->str, GMM_FROM_FILE))
+    g_strdelimit(as_written->str, (char[]){as_written->str[0], '\0'}, GMM_FROM_FILE);
   text = &(GmmText){text->bytes, as_written, FALSE};
 
   GString *out = g_string_new(NULL);
@@ -75,6 +74,32 @@ char *gmm_quote_fields(const GmmText *text) {
       i = append_atom(out, text, i);
       after_atom = TRUE;
     }
+  }
+  return g_string_free(out, FALSE);
+}
+
+char *gmm_quote_address(const GmmText *text) {
+  const char *bytes = text->bytes->str;
+  if (!g_str_has_prefix(bytes, "file://") || !gmm_text_is_typed(text, 0))
+    return g_strdup(bytes);
+  GString *out = g_string_new(NULL);
+  for (gsize i = 0; bytes[i]; i++) {
+    if (gmm_text_is_typed(text, i))
+      g_string_append_c(out, bytes[i]);
+    else
+      g_string_append_uri_escaped(out, (char[]){bytes[i], '\0'}, "/", FALSE);
+  }
+  return g_string_free(out, FALSE);
+}
+
+char *gmm_quote_element(const GmmText *text) {
+  const char *bytes = text->bytes->str;
+  GString *out = g_string_new(NULL);
+  for (gsize i = 0; bytes[i]; i++) {
+    if (gmm_text_is_typed(text, 0) && !gmm_text_is_typed(text, i) &&
+        strchr("\"'\\ \t\n\v\f\r", bytes[i]))
+      g_string_append_c(out, '\\');
+    g_string_append_c(out, bytes[i]);
   }
   return g_string_free(out, FALSE);
 }

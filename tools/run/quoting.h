@@ -6,6 +6,12 @@
 /* Caps, a structure or an array, in which each value that a variable went into stays one value. */
 char *gmm_quote_fields(const GmmText *text);
 
+/* In a file:// address, variables are parts of a path: their %, # and ? are escaped. */
+char *gmm_quote_address(const GmmText *text);
+
+/* The description of an element that is a property's value. Variables in it stay one value. */
+char *gmm_quote_element(const GmmText *text);
+
 /* What gst_value_deserialize() reads as exactly this string. */
 char *gmm_quote_string(const char *string);
 

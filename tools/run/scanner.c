@@ -12,7 +12,7 @@ typedef struct {
   int nesting;
 } Target;
 
-GmmText *gmm_text_new(void) {
+static GmmText *text_new(void) {
   GmmText *text = g_new0(GmmText, 1);
   text->bytes = g_string_new(NULL);
   text->origins = g_string_new(NULL);
@@ -23,6 +23,11 @@ void gmm_text_free(GmmText *text) {
   g_string_free(text->bytes, TRUE);
   g_string_free(text->origins, TRUE);
   g_free(text);
+}
+
+gboolean gmm_text_is_typed(const GmmText *text, gsize index) {
+  char origin = text->origins->str[index];
+  return origin == GMM_FROM_FILE || origin == GMM_FROM_DEFAULT;
 }
 
 static void append(GmmText *text, const char *bytes, gsize length, GmmOrigin origin) {
@@ -75,12 +80,30 @@ static gboolean at_blank(const GmmScanner *scanner) {
 }
 
 void gmm_scanner_skip_blanks(GmmScanner *scanner) {
-  while (at_blank(scanner) || *scanner->at == '#') {
+  while (at_blank(scanner) || *scanner->at == '#' || g_str_has_prefix(scanner->at, "\\ ")) {
     if (*scanner->at == '#')
       scanner->at += strcspn(scanner->at, "\n");
     else
       advance(scanner);
   }
+}
+
+static gboolean is_quote(char c) {
+  return c == '"' || c == '\'';
+}
+
+char gmm_scanner_take_sign(GmmScanner *scanner) {
+  const char *at = scanner->at;
+  gboolean quoted = is_quote(*at);
+  char sign = at[quoted || *at == '\\'];
+  if (!sign || !strchr("!()", sign) || (quoted && at[2] != *at))
+    return 0;
+  scanner->at += 1 + (*at == '\\') + 2 * quoted;
+  return sign;
+}
+
+static gboolean at_link(GmmScanner scanner) {
+  return gmm_scanner_take_sign(&scanner) == '!';
 }
 
 static gboolean read_variable(GmmScanner *scanner, Target target, GError **error);
@@ -101,7 +124,10 @@ static gboolean read_piece(GmmScanner *scanner, Target target, GError **error) {
 /* `verbatim` leaves the quotes and escapes for GStreamer to read. */
 static gboolean read_quoted(GmmScanner *scanner, Target target, gboolean verbatim, GError **error) {
   int first_line = scanner->line;
-  char quote = *scanner->at++;
+  char quote = scanner->open_quote;
+  if (!quote)
+    quote = *scanner->at++;
+  scanner->open_quote = 0;
   append(target.text, &quote, verbatim, target.origin);
   while (*scanner->at != quote) {
     const char *at = scanner->at;
@@ -125,7 +151,8 @@ static gboolean read_quoted(GmmScanner *scanner, Target target, gboolean verbati
 
 /* A ' within a word is an apostrophe. */
 static gboolean read_part(GmmScanner *scanner, Target target, const char *start, GError **error) {
-  if (*scanner->at == '"' || (*scanner->at == '\'' && scanner->at == start))
+  const char *at = scanner->at;
+  if (*at == '"' || (*at == '\'' && (at == start || at[-1] == '=')))
     return read_quoted(scanner, target, FALSE, error);
   return read_piece(scanner, target, error);
 }
@@ -157,6 +184,16 @@ static GmmVariable *note_variable(GmmScanner *scanner, gsize name_length) {
   return variable;
 }
 
+static gboolean read_folder(GmmScanner *scanner, Target target, GError **error) {
+  gboolean is_pwd = *scanner->at == 'P';
+  scanner->at += gmm_variable_name_length(scanner->at);
+  if (*scanner->at++ != '}')
+    return gmm_run_fail(error, "${PWD} and ${HERE} always have a value, and take no default");
+  g_autofree char *folder = is_pwd ? g_get_current_dir() : g_strdup(scanner->folder);
+  append(target.text, folder, strlen(folder), GMM_FROM_FOLDER);
+  return TRUE;
+}
+
 static gboolean read_variable(GmmScanner *scanner, Target target, GError **error) {
   scanner->at += strlen("${");
   gsize length = gmm_variable_name_length(scanner->at);
@@ -164,17 +201,17 @@ static gboolean read_variable(GmmScanner *scanner, Target target, GError **error
   if (length == 0 || (!has_default && scanner->at[length] != '}'))
     return gmm_run_fail(error, "a variable is ${name} or ${name:-default}, with letters, digits, _ "
                                "and - in its name; for the characters ${ write \\${");
+  if ((length == 3 && g_str_has_prefix(scanner->at, "PWD")) ||
+      (length == 4 && g_str_has_prefix(scanner->at, "HERE")))
+    return read_folder(scanner, target, error);
   GmmVariable *variable = note_variable(scanner, length);
   if (scanner->variables->len > MAX_VARIABLES)
     return gmm_run_fail(error, "a description may have %d variables at most", MAX_VARIABLES);
   scanner->at += length;
 
   const char *value = g_hash_table_lookup(scanner->arguments, variable->name);
-  gboolean is_pwd = g_str_equal(variable->name, "PWD");
-  g_autofree char *folder = is_pwd && !value ? g_get_current_dir() : NULL;
-  value = value ? value : folder;
   if (value)
-    append(target.text, value, strlen(value), is_pwd ? GMM_FROM_PWD : GMM_FROM_ARGUMENT);
+    append(target.text, value, strlen(value), GMM_FROM_ARGUMENT);
 
   if (has_default) {
     scanner->at += strlen(":-");
@@ -193,34 +230,55 @@ static gboolean read_variable(GmmScanner *scanner, Target target, GError **error
 
 /* NOLINTEND(misc-no-recursion) */
 
+/* Quotes around the whole, or around a field's type, list or range, are there for a shell. */
+static gboolean quotes_a_string(const char *at, const char *start) {
+  return *at == '"' && at != start && !(at[-1] == '=' && at[1] && strchr("([{", at[1]));
+}
+
 static gboolean read_caps(GmmScanner *scanner, Target target, GError **error) {
-  /* Quoted as a whole, as for a shell. */
-  if (*scanner->at == '"' || *scanner->at == '\'')
-    if (!read_quoted(scanner, target, FALSE, error))
-      return FALSE;
+  const char *start = scanner->at;
   while (*scanner->at && *scanner->at != '!') {
     if (at_blank(scanner)) {
       gmm_scanner_skip_blanks(scanner);
-      if (*scanner->at && *scanner->at != '!')
-        append(target.text, " ", 1, target.origin);
-    } else if (!(*scanner->at == '"' ? read_quoted(scanner, target, TRUE, error)
-                                     : read_piece(scanner, target, error))) {
+      if (!*scanner->at || at_link(*scanner))
+        break;
+      append(target.text, " ", 1, target.origin);
+    } else if (!(is_quote(*scanner->at)
+                     ? read_quoted(scanner, target, quotes_a_string(scanner->at, start), error)
+                     : read_piece(scanner, target, error))) {
       return FALSE;
     }
   }
   return TRUE;
 }
 
+/* Passes over blanks next to a comma or a bracket, so that a matrix may be laid out in rows. */
+static void skip_blanks_in_array(GmmScanner *scanner, char last) {
+  GmmScanner ahead = *scanner;
+  gmm_scanner_skip_blanks(&ahead);
+  if (*ahead.at && !at_link(ahead) && (strchr(",<", last) || strchr(",<>", *ahead.at)))
+    *scanner = ahead;
+}
+
 static gboolean read_until(GmmScanner *scanner, Target target, const char *ends, GError **error) {
   const char *start = scanner->at;
-  while (*scanner->at && !at_blank(scanner) && !strchr(ends, *scanner->at))
+  gboolean is_array = !scanner->open_quote && start[*start == '\\'] == '<';
+  int depth = 0;
+  if (scanner->open_quote && !read_quoted(scanner, target, FALSE, error))
+    return FALSE;
+  while (*scanner->at && !at_blank(scanner) && !strchr(ends, *scanner->at)) {
+    char first = scanner->at[*scanner->at == '\\'];
     if (!read_part(scanner, target, start, error))
       return FALSE;
+    depth += (first == '<') - (first == '>');
+    if (is_array && depth > 0 && at_blank(scanner))
+      skip_blanks_in_array(scanner, first);
+  }
   return TRUE;
 }
 
 GmmText *gmm_scanner_read(GmmScanner *scanner, GmmScanMode mode, GError **error) {
-  Target target = {gmm_text_new(), GMM_FROM_FILE, 0};
+  Target target = {text_new(), GMM_FROM_FILE, 0};
   if (mode == GMM_SCAN_CAPS
           ? read_caps(scanner, target, error)
           : read_until(scanner, target, mode == GMM_SCAN_WORD ? "!=()#" : "", error))

@@ -7,7 +7,7 @@ typedef enum {
   GMM_FROM_FILE = 'f',
   GMM_FROM_DEFAULT = 'd',
   GMM_FROM_ARGUMENT = 'a',
-  GMM_FROM_PWD = 'p',
+  GMM_FROM_FOLDER = 'p', /* ${PWD} or ${HERE} */
 } GmmOrigin;
 
 /* Text with its variables filled in. It remembers them, so that they never become syntax. */
@@ -17,7 +17,9 @@ typedef struct {
   gboolean from_argument; /* it begins with the value of a name=value, even an empty one */
 } GmmText;
 
-GmmText *gmm_text_new(void);
+/* Whether the file's author typed this byte, and no variable brought it. */
+gboolean gmm_text_is_typed(const GmmText *text, gsize index);
+
 void gmm_text_free(GmmText *text);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmText, gmm_text_free)
@@ -38,7 +40,9 @@ typedef struct {
   const char *at;
   int line;              /* after an error, the line that it is about */
   GHashTable *arguments; /* name → value */
-  GPtrArray *variables;  /* gains each GmmVariable that is met */
+  GPtrArray *variables;  /* gains each GmmVariable that is met, but for PWD and HERE */
+  const char *folder;    /* the value of HERE */
+  char open_quote;       /* one that opened before a property's name, and goes on in its value */
 } GmmScanner;
 
 typedef enum {
@@ -46,6 +50,9 @@ typedef enum {
   GMM_SCAN_VALUE, /* up to a blank */
   GMM_SCAN_CAPS,  /* up to a !, with its quotes left in */
 } GmmScanMode;
+
+/* Takes one of ! ( ), also as a shell needs them: \! or '!'. Gives 0 if there is none. */
+char gmm_scanner_take_sign(GmmScanner *scanner);
 
 /* Passes over white space, comments and the backslashes that continue a shell's lines. */
 void gmm_scanner_skip_blanks(GmmScanner *scanner);

@@ -1,13 +1,8 @@
 #include "tools/run/session.h"
 
-#include "tools/run/console.h"
 #include "tools/run/error.h"
-#include "tools/run/input.h"
 #include "tools/run/messages.h"
 #include "tools/run/signals.h"
-#include "tools/run/status.h"
-
-#include <unistd.h>
 
 static gboolean on_message(GstBus *bus, GstMessage *message, gpointer data) {
   GmmSession *session = data;
@@ -17,7 +12,8 @@ static gboolean on_message(GstBus *bus, GstMessage *message, gpointer data) {
   session->failure = gmm_message_failure(session->graph, message);
   if (!session->failure)
     gmm_message_show(session->graph, message, session->quiet);
-  if (session->failure || GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS)
+  session->reached_end |= GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS;
+  if (session->failure || session->reached_end)
     session->over = TRUE;
   if (session->over)
     return G_SOURCE_CONTINUE;
@@ -43,7 +39,8 @@ gboolean gmm_session_start(GmmSession *session) {
   GstStateChangeReturn result = gst_element_set_state(pipeline, GST_STATE_PAUSED);
   session->is_live = result == GST_STATE_CHANGE_NO_PREROLL;
   if (result != GST_STATE_CHANGE_FAILURE &&
-      gst_element_set_state(pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE)
+      (gmm_signals_came() ||
+       gst_element_set_state(pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE))
     return TRUE;
   session->over = TRUE;
   read_waiting_messages(session);
@@ -70,32 +67,4 @@ gboolean gmm_session_finish(GmmSession *session, GError **error) {
     return TRUE;
   g_propagate_error(error, g_steal_pointer(&session->failure));
   return FALSE;
-}
-
-static gboolean on_interrupt(gpointer data) {
-  GmmSession *session = data;
-  if (!session->quiet)
-    gmm_console_tell("Interrupted: ending the stream.%s",
-                     isatty(STDERR_FILENO) ? " Press Ctrl-C again to end at once." : "");
-  gst_element_send_event(session->graph->pipeline, gst_event_new_eos());
-  return G_SOURCE_REMOVE;
-}
-
-gboolean gmm_play(const GmmGraph *graph, gboolean quiet, GError **error) {
-  GmmSession session = {.graph = graph, .quiet = quiet};
-  guint signals = gmm_signals_watch(on_interrupt, &session);
-  GmmStatus *status = quiet ? NULL : gmm_status_new(graph);
-  if (gmm_session_start(&session)) {
-    GmmInput *input = gmm_input_new(graph);
-    if (status)
-      gmm_status_start(status, session.is_live);
-    gmm_session_wait(&session);
-    gmm_input_free(input);
-    if (status && !session.failure)
-      gmm_status_sum_up(status);
-  }
-  gboolean ok = gmm_session_finish(&session, error);
-  g_clear_pointer(&status, gmm_status_free);
-  g_source_remove(signals);
-  return ok;
 }

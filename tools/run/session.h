@@ -7,12 +7,13 @@ typedef struct {
   const GmmGraph *graph;
   gboolean quiet;
   gboolean is_live;
+  gboolean reached_end; /* EOS */
   gboolean over;
   GError *failure; /* the first; what follows from it is not shown */
   guint bus_watch;
 } GmmSession;
 
-/* Sets the pipeline playing. FALSE if that failed at once. */
+/* Sets the pipeline playing, unless a signal came while it loaded. FALSE if it failed at once. */
 gboolean gmm_session_start(GmmSession *session);
 
 /* Runs the main loop until EOS, a failure, or something else sets `over`. */
@@ -20,6 +21,3 @@ void gmm_session_wait(GmmSession *session);
 
 /* Stops the pipeline, and tells how it went. */
 gboolean gmm_session_finish(GmmSession *session, GError **error);
-
-/* A whole run, with commands, the status line and Ctrl-C. */
-gboolean gmm_play(const GmmGraph *graph, gboolean quiet, GError **error);

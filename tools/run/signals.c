@@ -37,6 +37,10 @@ static gboolean on_wake_up(int descriptor, GIOCondition condition, gpointer data
   return G_SOURCE_CONTINUE;
 }
 
+gboolean gmm_signals_came(void) {
+  return first_ms != 0;
+}
+
 guint gmm_signals_watch(GSourceFunc on_first, gpointer data) {
   first_callback = on_first;
   wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -1,0 +1,134 @@
+#include "tools/run/play.h"
+
+#include "tools/run/console.h"
+#include "tools/run/input.h"
+#include "tools/run/session.h"
+#include "tools/run/signals.h"
+#include "tools/run/status.h"
+
+#include <unistd.h>
+
+/* How long a pipeline may take to get a first buffer, or EOS, to all its sinks. */
+#define PREROLL_MS 2000
+
+typedef struct {
+  GmmSession session;
+  GThread *ender; /* sends EOS */
+  guint timer;
+} Play;
+
+static gboolean is_playing(GstElement *element) {
+  GstState state = GST_STATE_NULL;
+  gst_element_get_state(element, &state, NULL, 0);
+  return state == GST_STATE_PLAYING;
+}
+
+/* Sinks that have their first buffer wait for those that have none, which may be for ever. */
+static gboolean warn_of_stall(gpointer data) {
+  Play *play = data;
+  const GmmGraph *graph = play->session.graph;
+  GstElement *fed = NULL, *unfed = NULL;
+  for (guint i = 0; i < graph->elements->len; i++) {
+    GstElement *sink = graph->elements->pdata[i];
+    if (!gmm_element_is_sink(sink))
+      continue;
+    GstState state = GST_STATE_NULL;
+    gst_element_get_state(sink, &state, NULL, 0);
+    if (state == GST_STATE_READY && !unfed)
+      unfed = sink;
+    else if (state == GST_STATE_PAUSED)
+      fed = sink;
+  }
+  if (fed && unfed) {
+    g_autofree char *place = gmm_graph_place(graph, unfed);
+    gmm_console_tell("%s: warning: nothing has reached it, and %s waits for that; start each "
+                     "branch of a tee with a queue, or give the sinks async=false",
+                     place, GST_OBJECT_NAME(fed));
+  }
+  if (unfed && !fed)
+    return G_SOURCE_CONTINUE;
+  play->timer = 0;
+  return G_SOURCE_REMOVE;
+}
+
+static void end_source(const GValue *source, gpointer unused) {
+  gst_element_send_event(g_value_get_object(source), gst_event_new_eos());
+}
+
+/* A source takes EOS only once its last buffer has gone on. Sent through the pipeline, it would
+ * meanwhile hold the lock that the pipeline needs to start playing, and so to let that buffer go.
+ */
+static gpointer end_sources(gpointer pipeline) {
+  GstIterator *sources = gst_bin_iterate_sources(pipeline);
+  while (gst_iterator_foreach(sources, end_source, NULL) == GST_ITERATOR_RESYNC)
+    gst_iterator_resync(sources);
+  gst_iterator_free(sources);
+  return NULL;
+}
+
+static gboolean flush_pad(GstElement *sink, GstPad *pad, gpointer unused) {
+  gst_pad_send_event(pad, gst_event_new_flush_start());
+  return TRUE;
+}
+
+/* A source cannot be stopped while EOS waits for it. This frees both. */
+static void flush_sinks(const GmmGraph *graph) {
+  for (guint i = 0; i < graph->elements->len; i++) {
+    GstElement *sink = graph->elements->pdata[i];
+    if (gmm_element_is_sink(sink))
+      gst_element_foreach_sink_pad(sink, flush_pad, NULL);
+  }
+}
+
+static gboolean stop_unless_playing(gpointer data) {
+  Play *play = data;
+  if (!is_playing(play->session.graph->pipeline))
+    play->session.over = TRUE;
+  play->timer = 0;
+  return G_SOURCE_REMOVE;
+}
+
+/* Until it plays, only a live pipeline that has left PAUSED can have written anything. */
+static gboolean on_interrupt(gpointer data) {
+  Play *play = data;
+  GmmSession *session = &play->session;
+  GstElement *pipeline = session->graph->pipeline;
+  gboolean began =
+      is_playing(pipeline) || (session->is_live && GST_STATE_TARGET(pipeline) == GST_STATE_PLAYING);
+  if (!session->quiet)
+    gmm_console_tell("Interrupted%s.%s", began ? ": ending the stream" : " before the stream began",
+                     isatty(STDERR_FILENO) ? " Press Ctrl-C again to end at once." : "");
+  g_clear_handle_id(&play->timer, g_source_remove);
+  if (began) {
+    play->ender = g_thread_new("end-sources", end_sources, pipeline);
+    play->timer = g_timeout_add(PREROLL_MS, stop_unless_playing, play);
+  } else {
+    session->over = TRUE;
+  }
+  return G_SOURCE_REMOVE;
+}
+
+gboolean gmm_play(const GmmGraph *graph, gboolean quiet, GError **error) {
+  Play play = {.session = {.graph = graph, .quiet = quiet}};
+  GmmSession *session = &play.session;
+  guint signals = gmm_signals_watch(on_interrupt, &play);
+  GmmStatus *status = quiet ? NULL : gmm_status_new(graph);
+  if (gmm_session_start(session)) {
+    GmmInput *input = gmm_input_new(graph);
+    play.timer = g_timeout_add(PREROLL_MS, warn_of_stall, &play);
+    if (status)
+      gmm_status_start(status, session->is_live);
+    gmm_session_wait(session);
+    g_clear_handle_id(&play.timer, g_source_remove);
+    gmm_input_free(input);
+    if (status && !session->failure && session->reached_end)
+      gmm_status_sum_up(status);
+  }
+  if (play.ender && !session->reached_end)
+    flush_sinks(graph);
+  gboolean ok = gmm_session_finish(session, error);
+  g_clear_pointer(&play.ender, g_thread_join);
+  g_clear_pointer(&status, gmm_status_free);
+  g_source_remove(signals);
+  return ok;
+}
