@@ -3,23 +3,102 @@
 
 #include <gst/base/gstbasesrc.h>
 
+static const char *const transforms[] = {"gpumatmul backend=cpu matrix=<<1,2>>",
+                                         "gputrisolve backend=cpu matrix=<<1,0>,<0,1>>",
+                                         "aocalibrate", "aointegrator", "aomirror"};
+
 static void test_stopping_element_refuses_to_negotiate(void) {
-  static const char *const lines[] = {"gpumatmul backend=cpu matrix=<<1,2>>",
-                                      "gputrisolve backend=cpu matrix=<<1,0>,<0,1>>", "aocalibrate",
-                                      "aointegrator", "aomirror"};
-  for (gsize i = 0; i < G_N_ELEMENTS(lines); i++) {
-    g_autoptr(GmmRig) rig = gmm_rig_new("%s", lines[i]);
+  for (gsize i = 0; i < G_N_ELEMENTS(transforms); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("%s", transforms[i]);
     gmm_rig_start(rig);
     gmm_rig_set_tensors(rig, "float32", "2");
     gmm_rig_push_values(rig, "1 2");
     g_autoptr(GstPad) pad = gst_element_get_static_pad(rig->element, "sink");
     g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
     g_autoptr(GstQuery) query = gst_query_new_allocation(caps, TRUE);
-    gmm_check(gst_pad_query(pad, query), "%s does not answer while it plays", lines[i]);
+    gmm_check(gst_pad_query(pad, query), "%s does not answer while it plays", transforms[i]);
     /* A stop begins in the same way. */
     gst_pad_send_event(pad, gst_event_new_flush_start());
-    gmm_check(!gst_pad_query(pad, query), "%s negotiates on a pad that is shut", lines[i]);
+    gmm_check(!gst_pad_query(pad, query), "%s negotiates on a pad that is shut", transforms[i]);
   }
+}
+
+typedef struct {
+  GstPad *pad;
+  _Atomic guint taken;
+  _Atomic gboolean over;
+} Feeder;
+
+/* Like a tee, it takes no notice of a branch that is shut. */
+static gpointer feed(gpointer data) {
+  Feeder *feeder = data;
+  g_autoptr(GstCaps) caps =
+      gst_caps_from_string(GMM_TEST_TENSORS ",types=float32,dimensions=(string)2,framerate=1000/1");
+  GstSegment segment;
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  while (!feeder->over) {
+    GST_PAD_STREAM_LOCK(feeder->pad);
+    if (gst_pad_send_event(feeder->pad, gst_event_new_stream_start("feeder")) &&
+        gst_pad_send_event(feeder->pad, gst_event_new_caps(caps)) &&
+        gst_pad_send_event(feeder->pad, gst_event_new_segment(&segment)))
+      feeder->taken +=
+          gst_pad_chain(feeder->pad, gmm_test_buffer("float32", "1 2")) == GST_FLOW_NOT_LINKED;
+    GST_PAD_STREAM_UNLOCK(feeder->pad);
+    g_usleep(10);
+  }
+  return NULL;
+}
+
+static void test_element_restarts_under_a_running_stream(void) {
+  for (gsize i = 0; i < G_N_ELEMENTS(transforms); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("%s", transforms[i]);
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(rig->element, "sink");
+    Feeder feeder = {.pad = pad};
+    GThread *thread = g_thread_new("feeder", feed, &feeder);
+    for (guint round = 0; round < 100; round++) {
+      guint before = feeder.taken;
+      gst_element_set_state(rig->element, GST_STATE_PLAYING);
+      while (feeder.taken == before)
+        g_usleep(50);
+      gst_element_set_state(rig->element, GST_STATE_READY);
+    }
+    feeder.over = TRUE;
+    g_thread_join(thread);
+    /* The base class says "not negotiated" when a stop cuts negotiation short. */
+    g_ptr_array_unref(gmm_rig_take_messages(rig, GST_MESSAGE_WARNING));
+  }
+}
+
+static GstBusSyncReply dawdle(GstBus *bus, GstMessage *message, gpointer data) {
+  _Atomic int *under_way = data;
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ELEMENT) {
+    ++*under_way;
+    g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+    --*under_way;
+  }
+  return GST_BUS_PASS;
+}
+
+/* By then the application may be freeing the pipeline. */
+static void test_no_stats_follow_a_stop(void) {
+  static _Atomic int under_way;
+  g_autoptr(GmmRig) rig = gmm_rig_new("%s stats-interval=1", transforms[0]);
+  gst_bus_set_sync_handler(rig->bus, dawdle, (gpointer)&under_way, NULL);
+  gmm_rig_start(rig);
+  while (under_way == 0)
+    g_usleep(100);
+  gmm_rig_stop(rig);
+  gmm_check(under_way == 0, "a message is still being posted");
+}
+
+/* Until the first buffer, nobody knows how long a frame of audio is. */
+static void test_audio_is_not_negotiated_before_its_first_buffer(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aomirror");
+  gmm_rig_start(rig);
+  gmm_rig_set_downstream(rig, GMM_TEST_TENSORS ",dimensions=(string)2");
+  gmm_rig_set_audio(rig, "F32LE", 2);
+  g_autoptr(GstBufferPool) pool = gmm_rig_offered_pool(rig);
+  gmm_rig_expect_result(rig, "1 2", "1 2");
 }
 
 static void test_late_change_is_warned_of(void) {
@@ -96,6 +175,11 @@ static void test_rows_of_an_image_are_recognised(void) {
 void gmm_add_change_cases(void) {
   gmm_test_add("/changes/a-stopping-element-refuses-to-negotiate",
                test_stopping_element_refuses_to_negotiate);
+  gmm_test_add("/changes/an-element-restarts-under-a-running-stream",
+               test_element_restarts_under_a_running_stream);
+  gmm_test_add("/changes/no-stats-follow-a-stop", test_no_stats_follow_a_stop);
+  gmm_test_add("/changes/audio-is-not-negotiated-before-its-first-buffer",
+               test_audio_is_not_negotiated_before_its_first_buffer);
   gmm_test_add("/changes/a-late-one-is-warned-of", test_late_change_is_warned_of);
   gmm_test_add("/changes/is-live-waits-for-the-next-start", test_is_live_waits_for_the_next_start);
   gmm_test_add("/changes/half-of-one-is-never-taken", test_half_of_a_change_is_never_taken);

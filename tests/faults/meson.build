@@ -7,6 +7,12 @@ test_programs += {
     dependencies: support_dep,
     export_dynamic: true,
   ),
+  'sequences': executable(
+    'test-sequences',
+    'sequence.c', 'source.c', 'subjects.c', 'tracer.c', fault_support,
+    dependencies: support_dep,
+    export_dynamic: true,
+  ),
   'libraries': executable(
     'test-libraries',
     'libraries.c',

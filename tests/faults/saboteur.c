@@ -138,6 +138,9 @@ static gboolean start(GmmPart *part, guint slot, const GmmJob *job, GError **err
 /* NULL for a job that never started on this part. */
 static Task *take_task(Record *record, guint ticket) {
   LOCKED;
+  for (const GList *link = record->tasks.head; link; link = link->next)
+    gmm_check(!link->prev || ((Task *)link->data)->job.ticket != ticket,
+              "a job is waited for before an earlier one");
   const Task *task = g_queue_peek_head(&record->tasks);
   return task && task->job.ticket == ticket ? g_queue_pop_head(&record->tasks) : NULL;
 }
