@@ -18,9 +18,9 @@ LIVE = """
     ! matrixsink location=${PWD}/y.mat async=false
     t. ! queue name=q ! filesink name=raw location=/dev/null async=false"""
 # identity sleeps for an hour with the first buffer, and holds up EOS.
-STUCK = (
-    "matrixsrc location=x.csv ! matrixprint label=sent ! identity sleep-time=3600000000 ! fakesink"
-)
+STUCK = """
+    matrixsrc location=x.csv is-live=true ! matrixprint label=sent
+    ! identity sleep-time=3600000000 ! fakesink async=false"""
 SOME_FRAMES = r"frames=[1-9]"
 
 

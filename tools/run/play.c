@@ -15,6 +15,7 @@ typedef struct {
   GmmSession session;
   GThread *ender; /* sends EOS */
   guint timer;
+  gboolean was_stalled; /* at the last look */
 } Play;
 
 static gboolean is_playing(GstElement *element) {
@@ -39,14 +40,16 @@ static gboolean warn_of_stall(gpointer data) {
     else if (state == GST_STATE_PAUSED)
       fed = sink;
   }
-  if (fed && unfed) {
+  if (unfed && !(fed && play->was_stalled)) {
+    play->was_stalled = fed != NULL;
+    return G_SOURCE_CONTINUE;
+  }
+  if (unfed) {
     g_autofree char *place = gmm_graph_place(graph, unfed);
     gmm_console_tell("%s: warning: nothing has reached it, and %s waits for that; start each "
                      "branch of a tee with a queue, or give the sinks async=false",
                      place, GST_OBJECT_NAME(fed));
   }
-  if (unfed && !fed)
-    return G_SOURCE_CONTINUE;
   play->timer = 0;
   return G_SOURCE_REMOVE;
 }
@@ -115,7 +118,7 @@ gboolean gmm_play(const GmmGraph *graph, gboolean quiet, GError **error) {
   GmmStatus *status = quiet ? NULL : gmm_status_new(graph);
   if (gmm_session_start(session)) {
     GmmInput *input = gmm_input_new(graph);
-    play.timer = g_timeout_add(PREROLL_MS, warn_of_stall, &play);
+    play.timer = g_timeout_add(PREROLL_MS / 2, warn_of_stall, &play);
     if (status)
       gmm_status_start(status, session->is_live);
     gmm_session_wait(session);
