@@ -108,6 +108,11 @@ gboolean gmm_reloader_withdraw(GmmReloader *self) {
 }
 
 void gmm_reloader_offer(GmmReloader *self, gpointer object) {
+  gpointer earlier = self->offer;
+  if (earlier && atomic_compare_exchange_strong(&self->offer, &earlier, object)) {
+    self->release(self->stats->element, earlier);
+    return;
+  }
   gmm_reloader_withdraw(self);
   self->offered = TRUE;
   self->offer = object;

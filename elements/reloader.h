@@ -59,7 +59,8 @@ gboolean gmm_reloader_read_was_torn(GmmReloader *self);
  * or else the object that it replaced has. Does not wait for a frame. */
 gboolean gmm_reloader_withdraw(GmmReloader *self);
 
-/* Withdraws any earlier offer. This one stands after the callback returns. */
+/* Replaces any earlier offer in one step, so that a frame gets one or the other. This one stands
+ * after the callback returns. */
 void gmm_reloader_offer(GmmReloader *self, gpointer object);
 
 /* TRUE once the offer is taken and the old object released. FALSE, with the offer still standing,

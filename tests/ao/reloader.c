@@ -14,6 +14,8 @@ typedef struct {
   _Atomic int alive, most_alive;
   _Atomic guint loads, waits_ended, taken, changed, torn;
   gboolean waits;
+  gboolean replaces; /* its offers without withdrawing, and a frame comes in the middle of that */
+  _Atomic guint taken_meanwhile;
   const char *meddle_with; /* a file that is rewritten during the first reload */
 } Owner;
 
@@ -25,7 +27,11 @@ static gpointer new_object(guint number) {
   return g_memdup2(&number, sizeof number);
 }
 
+static guint take(void);
+
 static void release(gpointer element, gpointer object) {
+  if (owner->replaces && *(guint *)object == 1)
+    owner->taken_meanwhile = take();
   owner->alive--;
   g_free(object);
 }
@@ -42,7 +48,8 @@ static void reload(gpointer element, guint changed) {
     owner->torn++;
     return;
   }
-  gmm_reloader_withdraw(owner->reloader);
+  if (!owner->replaces)
+    gmm_reloader_withdraw(owner->reloader);
   gmm_reloader_offer(owner->reloader, new_object(owner->loads + 1));
   owner->changed |= changed;
   owner->loads++;
@@ -71,7 +78,8 @@ static void finish(void) {
   gmm_reloader_free(owner->reloader);
   release(owner->element, owner->current);
   gmm_check(owner->alive == 0, "%d objects were not released", owner->alive);
-  gmm_check(owner->most_alive <= 2, "%d objects existed at once", owner->most_alive);
+  gmm_check(owner->most_alive <= 2 + owner->replaces, "%d objects existed at once",
+            owner->most_alive);
   gmm_stats_clear(&owner->stats);
   gst_object_unref(owner->element);
   g_clear_pointer(&owner, g_free);
@@ -124,6 +132,19 @@ static void withdrawing_races_safely_with_taking(void) {
   finish();
 }
 
+/* The ao elements' first object is of no use for frames once a second has been offered. */
+static void an_offer_is_replaced_without_a_gap(void) {
+  prepare(NULL);
+  owner->replaces = TRUE;
+  start();
+  for (guint load = 1; load <= 2; load++) {
+    gmm_reloader_request(owner->reloader, 1);
+    await(&owner->loads, load);
+  }
+  gmm_check(owner->taken_meanwhile == 2, "a frame got object %u", owner->taken_meanwhile);
+  finish();
+}
+
 static void changes_during_the_first_load_are_not_missed(void) {
   const char *path = gmm_test_write("a.txt", "1\n", -1);
   g_autofree char *location = g_strconcat(path, "[NAME]", NULL);
@@ -154,6 +175,7 @@ int main(int argc, char **argv) {
                withdrawing_races_safely_with_taking);
   gmm_test_add("/reloader/changes-during-the-first-load-are-not-missed",
                changes_during_the_first_load_are_not_missed);
+  gmm_test_add("/reloader/an-offer-is-replaced-without-a-gap", an_offer_is_replaced_without_a_gap);
   gmm_test_add("/reloader/a-torn-read-comes-round-again", a_torn_read_comes_round_again);
   return g_test_run();
 }
