@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[np.generic]]
 
 PIXELS, ACTUATORS, FRAMES = 12, 6, 100
+LIGHT = 4000
 GAIN, LEAK = 0.4, 0.01
 ANTENNAS, SNAPSHOTS = 8, 64
 SAMPLE_RATE = 8000
@@ -22,25 +23,24 @@ def cosine_modes(side: int) -> NDArray[np.float64]:
 
 
 def adaptive_optics(random: np.random.Generator) -> Arrays:
-    """A linear sensor's frames while a loop corrects a disturbance that repeats."""
+    """A linear sensor's frames while a loop corrects a disturbance that repeats.
+
+    No mode sees the even light behind the signal, so the frames need no dark and no reference.
+    """
     response = 2000 * cosine_modes(PIXELS).reshape(-1, PIXELS**2)
     control = np.linalg.pinv(response.T)
-    dark = random.integers(90, 110, PIXELS**2)
-    reference = random.normal(8000, 200, PIXELS**2)
     cycles = random.integers(1, 4, len(response))
     phases = random.uniform(0, 2 * np.pi, len(response))
     correction = np.zeros(len(response))
     frames = []
     for step in range(FRAMES):
         disturbance = 0.2 * np.sin(2 * np.pi * cycles * step / FRAMES + phases)
-        frame = random.poisson(reference + (disturbance + correction) @ response) + dark
-        correction = (1 - LEAK) * correction - GAIN * (control @ (frame - dark - reference))
+        frame = random.poisson(LIGHT + (disturbance + correction) @ response)
+        correction = (1 - LEAK) * correction - GAIN * (control @ frame)
         frames.append(frame)
     image = (PIXELS, PIXELS)
     return {
         "frames": np.reshape(frames, (-1, *image)).astype(np.uint16),
-        "dark": dark.reshape(image).astype(np.uint16),
-        "reference": reference.reshape(image).astype(np.float32),
         "control": control.reshape(-1, *image).astype(np.float32),
         "shapes": cosine_modes(ACTUATORS).astype(np.float32),
     }

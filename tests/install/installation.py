@@ -71,11 +71,10 @@ class Installation:
         pipelines = self.prefix / "share/gpumatmul/pipelines"
         # Only the shell's commands may be able to see what is installed.
         self.shell("cp", "-RT", pipelines / "data", shipped)
-        frames, dark, reference, control = (
-            np.load(shipped / f"{name}.npy").astype(float)
-            for name in ("frames", "dark", "reference", "control")
+        frames, control = (
+            np.load(shipped / f"{name}.npy").astype(float) for name in ("frames", "control")
         )
-        pixels = (frames - dark - reference).reshape(len(frames), -1)
+        pixels = frames.reshape(len(frames), -1)
         expected = pixels @ control.reshape(len(control), -1).T
 
         output = self.shell.folder / "modes.npy"

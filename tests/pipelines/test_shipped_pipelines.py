@@ -32,7 +32,7 @@ def assert_close(result, expected, tolerance=1e-5):
 
 
 def modes_of(frames):
-    return rows(frames - data("dark") - data("reference")) @ rows(data("control")).T
+    return rows(frames) @ rows(data("control")).T
 
 
 def commands_for(frames, gain=0.4, stroke=1):
@@ -93,6 +93,16 @@ def test_reconstruction(shipped, here):
     assert_close(np.load(here / "modes.npy"), modes_of(data("frames")))
 
 
+def test_reconstruction_calibrates_only_with_the_files_that_it_is_given(play, here):
+    frames, dark, reference = np.random.default_rng(3).normal(size=(3, 12, 12))
+    np.savez(here / "own.npz", frames=frames[np.newaxis], dark=dark, reference=reference)
+    command = [PIPELINES / "reconstruction.pipeline", "frames=own.npz[frames]"]
+    play(*command)
+    assert_close(np.load(here / "modes.npy"), modes_of(frames[np.newaxis]))
+    play(*command, "dark=own.npz[dark]", "reference=own.npz[reference]")
+    assert_close(np.load(here / "modes.npy"), modes_of((frames - dark - reference)[np.newaxis]))
+
+
 def test_closed_loop(shipped, here, needs):
     needs(*VIEW)
     shipped("closed-loop", "count=250", "stroke=0.5", "times=times.npy")
@@ -108,17 +118,13 @@ def test_closed_loop(shipped, here, needs):
 @pytest.mark.parametrize("variables", [[], ["devices=0,0,0", "partition=inputs"]], ids=["all", "3"])
 def test_multi_gpu(shipped, here, backend, variables):
     result = shipped("multi-gpu", *variables)
-    frames, control = rows(data("frames")), rows(data("control"))
-    # Raw frames nearly cancel, so the terms set the scale.
-    scale = (frames @ np.abs(control).T).max()
-    assert np.abs(np.load(here / "products.npy") - frames @ control.T).max() < 1e-6 * scale
+    assert_close(np.load(here / "products.npy"), modes_of(data("frames")))
     assert f"backend={backend} devices={'0,0,0' if variables else '0'}" in result.stderr
 
 
 def test_batch(shipped, here):
     shipped("batch")
-    expected = rows(data("frames")) @ rows(data("control")).T
-    assert_close(np.load(here / "products.npy"), expected, 1e-4)
+    assert_close(np.load(here / "products.npy"), modes_of(data("frames")))
 
 
 def test_beamforming(shipped, here):
