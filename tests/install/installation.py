@@ -97,6 +97,8 @@ class Uses:
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
         for name, value in {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}.items():
             mpirun += ["--mca", name, value]
+        # Debian 13's mpirun crashes on a colon with this part of PMIx.
+        mpirun = ["env", "PMIX_MCA_pmdl=^ompi", *mpirun]
         isolated = [ROOT / "tests/mpi/isolated", 0]
         if installed.shell(*isolated, "true", check=False).status == 0:
             mpirun = [*isolated, *mpirun]
