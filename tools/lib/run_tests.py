@@ -31,6 +31,13 @@ ASAN_OPTIONS = [
     "malloc_context_size=8",  # which keeps the slow unwinding affordable
 ]
 
+# The tests give mpirun its settings under Open MPI 4's names, which 5's launcher does not read.
+OPEN_MPI_5 = {
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PRTE_MCA_plm_ssh_agent": "false",
+    "PMIX_MCA_pmdl": "^ompi",  # with this part, Debian 13's crashes on any job that has a colon
+}
+
 # For programs with CUDA cases, some of which watch the GPU's free memory.
 ALONE = 1
 
@@ -42,6 +49,7 @@ def prepare_environment(build: Path, scratch: Path) -> dict[str, str]:
         "GMM_DATA_DIR": os.path.abspath(os.getenv("GMM_DATA_DIR") or ROOT.parent / "shared/data"),
         "GST_PLUGIN_PATH": str(build / "plugin"),
         "GST_REGISTRY": str(scratch / "registry.bin"),
+        **OPEN_MPI_5,
     }
     scanner = {}
     needed = subprocess.check_output(["ldd", build / "plugin/libgstgpumatmul.so"], text=True)
