@@ -292,6 +292,9 @@ static void test_tracer_finds_a_leak(void) {
 int main(int argc, char **argv) {
   gmm_tracer_request();
   gmm_test_init(&argc, &argv);
+  /* LeakSanitizer reports GLib's memory for a pool's thread that is just ending at the exit. */
+  g_thread_pool_set_max_unused_threads(-1);
+  g_thread_pool_set_max_idle_time(0);
   gmm_test_add("/sequences/the-tracer-finds-a-leak", test_tracer_finds_a_leak);
   for (gsize i = 0; i < G_N_ELEMENTS(subjects); i++) {
     g_autofree char *path = g_strconcat("/sequences/", subjects[i].name, NULL);
