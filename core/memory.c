@@ -1,12 +1,12 @@
 #include "core/memory.h"
 
 #include "core/error.h"
+#include "core/spin.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#define CACHE_LINE 64
 #define LARGE_BLOCK ((gsize)4 << 20)
 
 /* The number after `key` in a file of the kernel's, or `fallback`. */
@@ -41,7 +41,7 @@ gboolean gmm_memory_check(gsize bytes, GError **error) {
 void *gmm_memory_new(gsize bytes, GError **error) {
   void *memory = NULL;
   if (bytes < LARGE_BLOCK) {
-    if (posix_memalign(&memory, CACHE_LINE, MAX(bytes, 1)) == 0)
+    if (posix_memalign(&memory, GMM_CACHE_LINE, MAX(bytes, 1)) == 0)
       return memset(memory, 0, bytes);
   } else {
     if (!gmm_memory_check(bytes, error))

@@ -3,10 +3,10 @@
 #include "core/backends/cpu/part.h"
 #include "core/backends/cpu/pool.h"
 #include "core/error.h"
+#include "core/spin.h"
 
 #include <sys/mman.h>
 
-#define CACHE_LINE 64
 #define FETCHED_BYTES ((gsize)32 << 10)
 #define OPENBLAS_BUFFER_BYTES ((gsize)129 << 20)
 
@@ -88,7 +88,7 @@ __attribute__((target("prfchw")))
 static void
 fetch_result(const GmmBlock *y) {
   gsize bytes = MIN(y->rows * gmm_type_size(y->type), FETCHED_BYTES);
-  for (gsize byte = 0; byte < bytes; byte += CACHE_LINE)
+  for (gsize byte = 0; byte < bytes; byte += GMM_CACHE_LINE)
     __builtin_prefetch((char *)y->data + byte, 1);
 }
 

@@ -1,5 +1,6 @@
 #include "core/backends/cpu/pool.h"
 
+#include "core/cores.h"
 #include "core/spin.h"
 
 #include <linux/futex.h>
@@ -140,18 +141,6 @@ void gmm_cpu_pool_run(GmmBandFunc work, gconstpointer data, gsize wanted, gboole
   g_mutex_unlock(&pool.turn);
 }
 
-/* A control group may allow less time than its cores have; spinning beyond that gets the whole
- * process throttled. */
-static guint cores_in_quota(void) {
-  g_autofree char *text = NULL;
-  if (!g_file_get_contents("/sys/fs/cgroup/cpu.max", &text, NULL, NULL))
-    return G_MAXUINT;
-  char *rest;
-  guint64 quota = g_ascii_strtoull(text, &rest, 10);
-  guint64 period = g_ascii_strtoull(rest, NULL, 10);
-  return quota > 0 && period > 0 ? (guint)MAX(1, quota / period) : G_MAXUINT;
-}
-
 static void stop_workers(void) {
   pool.closing = TRUE;
   for (guint i = 0; i < pool.size; i++)
@@ -167,7 +156,7 @@ static gboolean start_workers(GError **error) {
   /* The process's cores, not this thread's: it may be pinned. */
   if (sched_getaffinity(getpid(), sizeof usable, &usable) != 0)
     return TRUE;
-  guint most = cores_in_quota();
+  guint most = gmm_usable_cores();
   for (int core = 0; core < CPU_SETSIZE; core++) {
     pool.worker_of_core[core] = 0;
     if (!CPU_ISSET(core, &usable) || pool.size == most)
