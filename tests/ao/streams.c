@@ -174,7 +174,26 @@ static void run_on_each_element(gconstpointer check) {
   for_each_element(*(void (*const *)(GmmRig *))check);
 }
 
+static void test_drain_returns_every_buffer_to_the_pool(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aomirror");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "2");
+  gmm_rig_push_values(rig, "1 2");
+  GstBuffer *result = gmm_rig_pull(rig);
+  if (!result)
+    return;
+  g_autoptr(GstBufferPool) pool = gst_object_ref(result->pool);
+  gst_buffer_unref(result);
+  g_autoptr(GstQuery) drain = gst_query_new_drain();
+  gst_pad_peer_query(rig->harness->srcpad, drain);
+  /* A pool refuses this while a buffer is out. */
+  gst_buffer_pool_set_active(pool, FALSE);
+  gmm_check(gst_buffer_pool_set_config(pool, gst_buffer_pool_get_config(pool)), "a buffer is out");
+}
+
 void add_stream_tests(void) {
+  gmm_test_add("/ao/streams/drain-returns-every-buffer-to-the-pool",
+               test_drain_returns_every_buffer_to_the_pool);
   static const struct {
     const char *path;
     void (*check)(GmmRig *rig);
