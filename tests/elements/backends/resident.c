@@ -149,11 +149,12 @@ static void test_combinations_are_refused_by_name(const GmmTestBackend *backend)
 static void test_matrix_that_does_not_fit_is_refused(const GmmTestBackend *backend) {
   static const Refusal refusals[] = {
       {"memory-limit=16 resident=true", "float32", "4", "resident|fit"},
-      {"memory-limit=16 slices=2", "float32", "2", "slices|fit"},
       {"memory-limit=8 precision=half", "float32", "4", "half|fit"},
   };
   for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++)
     expect_refused(backend, &refusals[i]);
+  if (!backend->table->remote) /* which refuses slices in any case */
+    expect_refused(backend, &(Refusal){"memory-limit=16 slices=2", "float32", "2", "slices|fit"});
 }
 
 static void test_device_memory_is_refused(const GmmTestBackend *backend) {
