@@ -77,15 +77,14 @@ static float value_at(guint64 frame, gsize index) {
 
 static gboolean push_frame(GmmSubject *self) {
   gsize length = slice_length(self);
-  g_autofree float *x = g_new(float, length);
   guint64 frame = self->pushed++;
   for (gsize first = 0; first < self->side; first += length) {
-    for (gsize i = 0; i < length; i++)
-      x[i] = value_at(frame, first + i);
     GstBuffer *buffer = NULL;
     if (!self->pool || gst_buffer_pool_acquire_buffer(self->pool, &buffer, NULL) != GST_FLOW_OK)
       buffer = gst_buffer_new_allocate(NULL, length * sizeof(float), NULL);
-    gst_buffer_fill(buffer, 0, x, length * sizeof(float));
+    for (gsize i = 0; i < length; i++)
+      gst_buffer_fill(buffer, i * sizeof(float), &(float){value_at(frame, first + i)},
+                      sizeof(float));
     if (gmm_rig_try_push(self->rig, buffer) != GST_FLOW_OK)
       return FALSE;
   }
