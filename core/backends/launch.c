@@ -18,7 +18,8 @@ int gmm_launch_rank(void) {
 }
 
 int gmm_launch_local_rank(void) {
-  return read_number("OMPI_COMM_WORLD_LOCAL_RANK", read_number("SLURM_LOCALID", 0));
+  return read_number("OMPI_COMM_WORLD_LOCAL_RANK",
+                     read_number("SLURM_LOCALID", MAX(0, gmm_launch_rank())));
 }
 
 /* NULL if it cannot be read. */

@@ -8,7 +8,7 @@
 /* -1 without a launcher. */
 int gmm_launch_rank(void);
 
-/* Counted among the job's ranks on this host. */
+/* Counted among the job's ranks on this host; where the launcher does not say, among all. */
 int gmm_launch_local_rank(void);
 
 /* Whether the parent is mpirun or its daemon, and has fewer children than ranks on this host. */

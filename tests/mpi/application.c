@@ -5,6 +5,7 @@
  * It runs a pipeline before MPI ends and again after, and prints "played" or the error. */
 #include <gst/gst.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 
 static void play(const char *backend) {
@@ -34,6 +35,19 @@ static gboolean world_is_untouched(void) {
   return handler == MPI_ERRORS_ARE_FATAL && !waiting;
 }
 
+static const int handled[] = {SIGPIPE, SIGINT, SIGTERM};
+
+static void handle(int number) {
+  _Exit(number);
+}
+
+static gboolean handlers_are_untouched(void) {
+  gboolean untouched = TRUE;
+  for (gsize i = 0; i < G_N_ELEMENTS(handled); i++)
+    untouched &= signal(handled[i], SIG_DFL) == handle;
+  return untouched;
+}
+
 int main(int argc, char **argv) {
   if (argc != 3)
     return 2;
@@ -42,8 +56,10 @@ int main(int argc, char **argv) {
                   g_str_equal(argv[1], "multiple") ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
                   &level);
   gst_init(NULL, NULL);
+  for (gsize i = 0; i < G_N_ELEMENTS(handled); i++)
+    signal(handled[i], handle);
   play(argv[2]);
-  gboolean untouched = world_is_untouched();
+  gboolean untouched = world_is_untouched() && handlers_are_untouched();
   MPI_Finalize();
   play(argv[2]);
   return untouched ? 0 : 1;

@@ -49,13 +49,18 @@ class Jobs:
         self.run, self.asan_runtime, self.folder = run, asan_runtime, folder
         self.tools, self.tests = build_dir / "tools", build_dir / "tests"
 
+    def needs_open_mpi_4(self, since):
+        if "Open MPI) 4." not in self.run("mpirun", "--version").stdout:
+            pytest.skip(f"under Open MPI 5, {since}")
+
     def workers(self, count, *options, patience=60000):
         """Only a test of the patience wants a loaded machine to exhaust it."""
         patience = [f"--patience={patience}"] if patience else []
         return ["-n", count, self.tools / "gpumatmul-worker", *patience, *options]
 
-    def faulty_worker(self, *options):
-        return ["-n", 1, self.tests / "mpi/faulty-worker", *options]
+    def faulty_worker(self, *options, afar=False):
+        hiding = ["env", "GMM_TEST_AFAR=1"] if afar else []
+        return ["-n", 1, *hiding, self.tests / "mpi/faulty-worker", *options]
 
     def launch(self, line):
         """The first rank under gst-launch, for a line without quotes."""
@@ -90,10 +95,9 @@ class Jobs:
         """Runs a g_test program as the first rank, and gives the cases that passed."""
         env = {"GMM_TEST_WORKERS": backend, "G_DEBUG": "", **(env or {})}
         result = self([*first, "--tap"], *others, env=env, **{"timeout": 600, **how})
+        print(result.stdout, result.stderr)  # pytest shows it if the test fails
         lines = result.stdout.splitlines()
-        assert not [line for line in lines if line.startswith("not ok") or "FAILED" in line], (
-            result.stdout + result.stderr
-        )
+        assert not [line for line in lines if line.startswith("not ok") or "FAILED" in line]
         return [line.split()[2] for line in lines if line.startswith("ok ") and "SKIP" not in line]
 
 

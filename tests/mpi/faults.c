@@ -1,5 +1,5 @@
-/* Rank 1 is a sound worker, and rank 2 is faulty-worker. After a case of /losses the job is over,
- * so each of those has a job of its own. */
+/* Rank 2 is faulty-worker. Rank 1 is sound, except that /faults starves it. After a case of /losses
+ * the job is over, so each of those has a job of its own. */
 #include "tests/mpi/sabotage.h"
 #include "tests/mpi/suite.h"
 
@@ -76,6 +76,12 @@ static void test_slow_product_is_awaited(const GmmTestBackend *backend) {
   gmm_rig_expect_output(rig, "-2004 -4008");
 }
 
+static void test_starved_worker_is_awaited(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = start("");
+  gmm_rig_try_push(rig, gst_buffer_new_memdup((float[]){FRAME_STARVES, 0}, 2 * sizeof(float)));
+  gmm_rig_expect_output(rig, "-1005 -3015");
+}
+
 static void test_slow_upload_stalls_no_frame(const GmmTestBackend *backend) {
   g_autoptr(GmmRig) rig = start("");
   swap(rig, MATRIX_IS_HELD);
@@ -96,7 +102,7 @@ static void signal_worker(int number) {
 }
 
 static void expect_loss(GmmRig *rig) {
-  expect_blame(rig, GST_MESSAGE_ERROR, "has not answered for 400 ms");
+  expect_blame(rig, GST_MESSAGE_ERROR, "has not answered for 400 ms|is stopped");
   gmm_check(push(rig, 1) == GST_FLOW_ERROR, "a frame was taken after the loss");
   gmm_rig_expect_no_output(rig);
   gmm_rig_stop(rig);
@@ -146,15 +152,24 @@ static void test_before_the_start(const GmmTestBackend *backend) {
   gmm_rig_expect_refusal(rig, "MPI rank 2|has not answered");
 }
 
+/* The test is that the job ends. */
+static void test_after_the_stop(const GmmTestBackend *backend) {
+  g_autoptr(GmmRig) rig = start("");
+  gmm_rig_stop(rig);
+  signal_worker(SIGSTOP);
+}
+
 void add_fault_tests(void) {
   gmm_test_add_backends("faults", "failure-names-rank-and-host", test_failure_names_rank_and_host);
   gmm_test_add_backends("faults", "failed-upload-keeps-the-old-matrix",
                         test_failed_upload_keeps_the_old_matrix);
   gmm_test_add_backends("faults", "slow-product-is-awaited", test_slow_product_is_awaited);
+  gmm_test_add_backends("faults", "starved-worker-is-awaited", test_starved_worker_is_awaited);
   gmm_test_add_backends("faults", "slow-upload-stalls-no-frame", test_slow_upload_stalls_no_frame);
   gmm_test_add_backends("losses", "late-answer-is-never-used", test_late_answer_is_never_used);
   gmm_test_add_backends("losses", "with-batches-under-way", test_with_batches_under_way);
   gmm_test_add_backends("losses", "during-a-swap", test_during_a_swap);
   gmm_test_add_backends("losses", "while-no-frames-flow", test_while_no_frames_flow);
   gmm_test_add_backends("losses", "before-the-start", test_before_the_start);
+  gmm_test_add_backends("losses", "after-the-stop", test_after_the_stop);
 }

@@ -7,6 +7,7 @@ if mpi_found
     'faulty-worker',
     worker_sources + files('saboteur.c'),
     dependencies: [core_dep, mpi_dep],
-    link_args: ['-Wl,--wrap=gmm_batch_add', '-Wl,--wrap=gmm_engine_revise'],
+    link_args: ['-Wl,--wrap=gmm_batch_add', '-Wl,--wrap=gmm_engine_revise',
+                '-Wl,--wrap=gmm_process_self'],
   )
 endif

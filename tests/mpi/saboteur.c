@@ -1,17 +1,33 @@
 /* Linked between the worker and the engine, to make faulty-worker. See sabotage.h. */
+#include "core/backends/mpi/process.h"
 #include "core/batch.h"
 #include "core/error.h"
 #include "tests/mpi/sabotage.h"
 
+#include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
 __typeof__(gmm_batch_add) __real_gmm_batch_add, __wrap_gmm_batch_add;
 __typeof__(gmm_engine_revise) __real_gmm_engine_revise, __wrap_gmm_engine_revise;
+__typeof__(gmm_process_self) __real_gmm_process_self, __wrap_gmm_process_self;
 
-__attribute__((constructor)) static void tell_process_id(void) {
+static pthread_t main_thread;
+
+static void starve(int number) {
+  poll(NULL, 0, STARVATION / G_TIME_SPAN_MILLISECOND);
+}
+
+__attribute__((constructor)) static void get_ready(void) {
+  main_thread = pthread_self();
+  sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = starve}, NULL);
   g_autofree char *text = g_strdup_printf("%d", (int)getpid());
   write_shared_file("pid", text);
+}
+
+GmmProcess __wrap_gmm_process_self(void) {
+  return g_getenv("GMM_TEST_AFAR") ? (GmmProcess){0} : __real_gmm_process_self();
 }
 
 gboolean __wrap_gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, guint slice,
@@ -19,6 +35,10 @@ gboolean __wrap_gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains
   float first = *(const float *)values->data;
   if (first == FRAME_FAILS)
     return gmm_fail(error, GMM_ERROR_DEVICE, "the device has caught fire");
+  if (first == FRAME_STARVES) {
+    pthread_kill(main_thread, SIGRTMIN);
+    starve(0);
+  }
   if (first == FRAME_IS_SLOW)
     g_usleep(SLOWNESS);
   else if (first == FRAME_STOPS || first == FRAME_KILLS)

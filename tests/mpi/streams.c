@@ -3,6 +3,8 @@
 
 #include "tests/support/cuda.h"
 
+#include <sys/mman.h>
+
 /* Floats that fill one message. */
 #define PIECE ((gsize)1 << 20)
 
@@ -118,17 +120,28 @@ static void test_part_of_over_2_to_the_31_values(const GmmTestBackend *backend) 
   multiply_on_one_worker(46400);
 }
 
+static void unmap_frame(gpointer frame) {
+  munmap(frame, PIECE * sizeof(float));
+}
+
+/* If MPI reads such a frame after it has been freed, it crashes. */
+static GstBuffer *map_frame(void) {
+  gsize bytes = PIECE * sizeof(float);
+  void *frame = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, frame, bytes, 0, bytes, frame,
+                                     unmap_frame);
+}
+
 static gpointer feed_for_ever(gpointer rig) {
-  static const float frame[4099];
-  while (gmm_rig_try_push(rig, gst_buffer_new_memdup(frame, sizeof frame)) == GST_FLOW_OK)
+  while (gmm_rig_try_push(rig, map_frame()) == GST_FLOW_OK)
     continue;
   return NULL;
 }
 
-/* The job's status is the test: the workers must end cleanly. */
+/* The job's status is the test: every rank must end cleanly. */
 static void test_program_exits_while_frames_flow(const GmmTestBackend *backend) {
   static GmmRun *run;
-  run = gmm_run_start(backend, &(GmmTrial){.rows = 2200, .columns = 4099, .parts = 2});
+  run = gmm_run_start(backend, &(GmmTrial){.rows = 2, .columns = PIECE, .parts = 2});
   if (!run)
     return;
   g_thread_unref(g_thread_new("stream", feed_for_ever, run->rig));

@@ -9,13 +9,16 @@ FRAME_STOPS, FRAME_KILLS = -1003, -1004
 GOOD_FRAMES = 50
 
 
-def with_faulty_worker(job, backend):
-    return job.workers(1, f"--backend={backend}"), job.faulty_worker(f"--backend={backend}")
+def with_faulty_worker(job, backend, *options):
+    choice = f"--backend={backend}"
+    return job.workers(1, choice), job.faulty_worker(choice, *options)
 
 
 def test_failures_and_slowness_leave_the_job_working(job, backend):
     program = [job.tests / "mpi/test-mpi", "-p", "/faults/mpi"]
-    assert len(job.cases(program, *with_faulty_worker(job, backend), backend=backend)) == 4
+    near = job.faulty_worker(f"--backend={backend}", "--patience=100")
+    far = job.faulty_worker(f"--backend={backend}", "--patience=1000", afar=True)
+    assert len(job.cases(program, near, far, backend=backend)) == 5
 
 
 @pytest.mark.parametrize(
@@ -26,13 +29,14 @@ def test_failures_and_slowness_leave_the_job_working(job, backend):
         "during-a-swap",
         "while-no-frames-flow",
         "before-the-start",
+        "after-the-stop",
     ],
 )
 def test_stopped_worker(job, case):
     """The job ends in failure, since the first rank cannot finalise MPI."""
     path = f"/losses/mpi/{case}"
     program = [job.tests / "mpi/test-mpi", "-p", path]
-    assert job.cases(program, *with_faulty_worker(job, "cpu"), check=False) == [path]
+    assert job.cases(program, *with_faulty_worker(job, "cpu"), check=False, timeout=120) == [path]
 
 
 def record_up_to_a_loss(job, fault, *workers, first=(), **how):
@@ -54,13 +58,19 @@ def record_up_to_a_loss(job, fault, *workers, first=(), **how):
     return error
 
 
-@pytest.mark.parametrize("fault", [FRAME_STOPS, FRAME_KILLS], ids=["stopped", "killed"])
-def test_loss_is_one_error_and_the_recording_opens(job, backend, fault):
-    error = record_up_to_a_loss(job, fault, *with_faulty_worker(job, backend))
-    assert re.match(r"MPI rank 2 on \S+ has not answered for 400 ms", error)
+def test_stop_is_one_error_and_the_recording_opens(job, backend):
+    error = record_up_to_a_loss(job, FRAME_STOPS, *with_faulty_worker(job, backend))
+    assert re.match(r"MPI rank 2 on \S+ has not answered for 400 ms.*: its process is stop", error)
+
+
+def test_death_on_this_host_needs_no_patience(job, backend):
+    workers = with_faulty_worker(job, backend, "--patience=60000")
+    error = record_up_to_a_loss(job, FRAME_KILLS, *workers)
+    assert re.match(r"MPI rank 2 on \S+ has died", error)
 
 
 def test_worker_killed_on_another_host(job):
+    job.needs_open_mpi_4("mpirun ends the job before the usual patience has run out")
     sound, faulty = with_faulty_worker(job, "cpu")
     workers = ["-H", "10.77.0.2", *sound], ["-H", "10.77.0.3", *faulty]
     error = record_up_to_a_loss(job, FRAME_KILLS, *workers, first=["-H", "10.77.0.1"], hosts=2)

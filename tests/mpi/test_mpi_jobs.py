@@ -89,6 +89,7 @@ def test_pipeline_that_needs_no_workers_dismisses_them(job):
 
 
 def test_first_rank_that_never_joins_ends_the_job(job):
+    job.needs_open_mpi_4("workers wait for such a rank until --wait runs out")
     result = job(["true"], job.workers(1), check=False)
     assert result.returncode != 0
     assert re.search("ended without using the workers|exiting improperly", result.stderr)

@@ -31,7 +31,10 @@ def test_streams(job, backend):
 
 def test_program_that_exits_while_frames_flow_ends_the_job(job, backend):
     program = [job.tests / "mpi/test-mpi", "-p", "/endings/mpi"]
-    assert job.cases(program, job.workers(2, f"--backend={backend}"), backend=backend)
+    workers = job.workers(2, f"--backend={backend}")
+    # The sender then reads a frame bit by bit, as it does over a network.
+    copying = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
+    assert job.cases(program, workers, backend=backend, env=copying)
 
 
 @pytest.mark.parametrize("partition", ["outputs", "inputs"])

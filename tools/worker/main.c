@@ -44,8 +44,10 @@ static void serve(const WorkerOptions *options) {
     post_say("using the %s back end with devices=%s%s%s", site.settings.backend->name, devices,
              passed_over ? ", since " : "", passed_over ? passed_over : "");
   }
-  GmmHello hello = {
-      .version = GMM_VERSION, .order_bytes = sizeof(GmmOrder), .patience_ms = options->patience_ms};
+  GmmHello hello = {.version = GMM_VERSION,
+                    .order_bytes = sizeof(GmmOrder),
+                    .patience_ms = options->patience_ms,
+                    .process = gmm_process_self()};
   g_strlcpy(hello.host, g_get_host_name(), sizeof hello.host);
   vigil_begin(options->wait_seconds);
   post_open(&hello);

@@ -87,10 +87,12 @@ int post_receive(void *memory, int room, int tag, GmmPace pace, const _Atomic gb
   check(MPI_Irecv(memory, room, MPI_BYTE, GMM_MPI_LEADER, tag, world, &request));
   if (await(&request, &status, pace, cancelled)) {
     check(MPI_Get_count(&status, MPI_BYTE, &bytes));
-  } else {
-    check(MPI_Cancel(&request));
-    check(MPI_Request_free(&request));
+    return bytes;
   }
+  /* Until it has completed, a cancelled receive owns its memory and could take the next message. */
+  check(MPI_Cancel(&request));
+  if (!await(&request, MPI_STATUS_IGNORE, GMM_PACE_AT_LEISURE, NULL))
+    check(MPI_Request_free(&request));
   return bytes;
 }
 

@@ -4,11 +4,15 @@
 
 #include <stdatomic.h>
 
-#define MOST_DRAINING (20 * G_TIME_SPAN_MILLISECOND)
+/* After the break: enough for a caller that has lost its core, while one may also block for good.
+ */
+#define MOST_DRAINING (250 * G_TIME_SPAN_MILLISECOND)
 
 static MPI_Comm world;
 static char *_Atomic breakage;
+static _Atomic gint64 broken_at;
 static _Atomic guint callers; /* threads inside MPI */
+static _Atomic gboolean seized;
 
 void gmm_link_open(MPI_Comm communicator) {
   world = communicator;
@@ -23,6 +27,7 @@ void gmm_link_break(const char *format, ...) {
   va_start(arguments, format);
   char *reason = g_strdup_vprintf(format, arguments);
   va_end(arguments);
+  atomic_compare_exchange_strong(&broken_at, &(gint64){0}, g_get_monotonic_time());
   if (!atomic_compare_exchange_strong(&breakage, &(char *){NULL}, reason))
     g_free(reason);
 }
@@ -31,14 +36,31 @@ gboolean gmm_link_peek(GError **error) {
   return !breakage || gmm_fail(error, GMM_ERROR_DEVICE, "%s", breakage);
 }
 
+static gboolean drain(gint64 within) {
+  for (GmmPace pace = GMM_PACE_AT_LEISURE;
+       callers > 0 && g_get_monotonic_time() - broken_at < within;)
+    gmm_pace_pause(&pace);
+  return callers == 0;
+}
+
 gboolean gmm_link_check(GError **error) {
   if (G_LIKELY(!breakage))
     return TRUE;
   /* A call on one thread moves every thread's messages, and the caller is about to free its own. */
-  GmmPace pace = GMM_PACE_AT_LEISURE;
-  while (callers > 0 && gmm_pace_pause(&pace) < MOST_DRAINING)
-    continue;
+  drain(MOST_DRAINING);
+  for (GmmPace pace = GMM_PACE_AT_LEISURE; seized;)
+    gmm_pace_pause(&pace);
   return gmm_link_peek(error);
+}
+
+gboolean gmm_link_seize(gint64 within) {
+  seized = TRUE;
+  gmm_link_break("the MPI job has ended");
+  return drain(within);
+}
+
+void gmm_link_release(void) {
+  seized = FALSE;
 }
 
 static gboolean enter(GError **error) {

@@ -29,6 +29,12 @@ void gmm_link_break(const char *format, ...) G_GNUC_PRINTF(1, 2);
 gboolean gmm_link_peek(GError **error);
 gboolean gmm_link_check(GError **error);
 
+/* Breaks the link so that this thread may make the job's last calls of MPI, and gives FALSE if
+ * another thread is still in one `within` after the break. Those calls move all messages, so other
+ * threads are kept from freeing theirs until the link is released. */
+gboolean gmm_link_seize(gint64 within);
+void gmm_link_release(void);
+
 /* In place of freeing. A leak checker does not report such memory. */
 void gmm_link_abandon(void *memory);
 

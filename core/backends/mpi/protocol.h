@@ -13,6 +13,7 @@
 
 #include "core/backends/backend.h"
 #include "core/backends/mpi/probe.h"
+#include "core/backends/mpi/process.h"
 
 #include <mpi.h>
 
@@ -44,6 +45,7 @@ typedef struct {
   guint32 order_bytes;
   guint32 patience_ms; /* of silence, after which the worker counts as lost */
   char host[256];
+  GmmProcess process;
 } GmmHello;
 
 typedef enum {

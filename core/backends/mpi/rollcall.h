@@ -13,7 +13,7 @@ typedef struct {
   guint signs; /* the worker's, after the last round */
 } GmmAttendance;
 
-/* Due once in each interval. */
+/* Due at least once in each interval. */
 void gmm_roll_call(GmmWorker *worker, GmmAttendance *attendance);
 
 /* Before MPI ends. */

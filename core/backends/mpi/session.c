@@ -151,12 +151,13 @@ static void dismiss_workers(void) {
 static void leave(void) {
   gboolean intact = gmm_link_peek(NULL);
   gmm_watch_stop();
-  gmm_link_break("the MPI job has ended");
-  gmm_link_check(NULL);
-  if (intact || session.shared)
-    dismiss_workers();
-  if (intact && !session.shared)
+  if (!intact && !session.shared)
+    return;
+  gboolean alone = gmm_link_seize(ENDING_SECONDS * G_TIME_SPAN_SECOND / 2);
+  dismiss_workers();
+  if (alone && !session.shared)
     MPI_Finalize();
+  gmm_link_release();
 }
 
 static void ask_keeper_to_leave(void) {
@@ -210,10 +211,21 @@ static gboolean accept_applications_mpi(GError **error) {
 
 /* The keeper */
 
-static void call_rolls(void) {
-  while (!reaches(LEAVING, GMM_ROLL_CALL_INTERVAL)) {
-    for (int i = 0; i < session.n_workers && gmm_link_peek(NULL); i++)
-      gmm_roll_call(&session.workers[i], &session.attendances[i]);
+static void call_roll(void) {
+  for (int i = 0; i < session.n_workers && gmm_link_peek(NULL); i++)
+    gmm_roll_call(&session.workers[i], &session.attendances[i]);
+}
+
+/* A worker without parts is not watched, and once MPI has ended the launcher would wait for ever
+ * for one that has stopped. Each must give two signs, since the first may answer an old call. */
+static void call_last_roll(void) {
+  GmmPace pace = GMM_PACE_AT_LEISURE;
+  for (GmmWorker *worker = session.workers; worker < session.workers + session.n_workers;
+       worker++) {
+    worker->parts++;
+    for (guint signs = worker->signs; gmm_link_peek(NULL) && worker->signs - signs < 2;
+         gmm_pace_pause(&pace))
+      call_roll();
   }
 }
 
@@ -232,7 +244,9 @@ static gpointer keep(gpointer unused) {
   g_clear_error(&error);
   if (joined) {
     advance(JOINED);
-    call_rolls();
+    while (!reaches(LEAVING, GMM_ROLL_CALL_INTERVAL))
+      call_roll();
+    call_last_roll();
     leave();
   }
   advance(LEFT);
@@ -268,8 +282,8 @@ int gmm_session_count_workers(GError **error) {
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.lock);
   if (!settled && !session.refusal)
     gmm_set_error(&session.refusal, GMM_ERROR_DEVICE,
-                  "the other MPI ranks have not started in %d seconds; every rank but the first "
-                  "must be gpumatmul-worker",
+                  "the other MPI ranks have not all started in %d seconds; one has stopped, or is "
+                  "not gpumatmul-worker",
                   STARTING_SECONDS);
   if (!session.refusal)
     return gmm_link_check(error) ? session.n_workers : 0;

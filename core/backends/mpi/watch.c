@@ -5,10 +5,18 @@
 /* Time in which this process did not run itself says nothing about the workers. */
 #define LONGEST_ROUND (3 * INTERVAL)
 
+/* Roll calls leave shorter silences than this. */
+#define NOTABLE_SILENCE (2 * INTERVAL)
+
+/* For a worker that is seen to be alive, and so only lacks a core or waits for its pages. */
+#define PATIENCE_WITH_THE_LIVING (10 * G_TIME_SPAN_SECOND)
+
 typedef struct {
   const GmmWorker *worker;
+  gboolean is_near;
   guint signs;
   gint64 silence;
+  GmmProcessState state; /* looked up during a silence */
 } Record;
 
 static struct {
@@ -20,31 +28,44 @@ static struct {
 } watch;
 
 static gint64 patience_of(const Record *record) {
-  return record->worker->hello.patience_ms * G_TIME_SPAN_MILLISECOND;
+  gint64 patience = record->worker->hello.patience_ms * G_TIME_SPAN_MILLISECOND;
+  return record->state == GMM_PROCESS_ALIVE ? MAX(patience, PATIENCE_WITH_THE_LIVING) : patience;
 }
 
 /* Where the network or MPI itself is stuck, the longest silence may not be the culprit's. */
 static void give_up(const Record *lost) {
+  static const char *const causes[] = {[GMM_PROCESS_UNKNOWN] =
+                                           "it has died or stopped, or the network has failed",
+                                       [GMM_PROCESS_ALIVE] = "its process is stuck",
+                                       [GMM_PROCESS_STOPPED] = "its process is stopped"};
   g_autoptr(GString) others = g_string_new("");
   for (const Record *record = watch.records; record < watch.records + watch.count; record++) {
     if (record != lost && record->silence > lost->silence / 2)
       g_string_append_printf(others, ", nor has rank %d on %s", record->worker->rank,
                              record->worker->hello.host);
   }
-  gmm_link_break("MPI rank %d on %s has not answered for %u ms%s: it has died or stopped, or the "
-                 "network has failed. Start the job again; if the host is only overloaded, raise "
-                 "the worker's --patience",
-                 lost->worker->rank, lost->worker->hello.host, lost->worker->hello.patience_ms,
-                 others->str);
+  gmm_link_break("MPI rank %d on %s has not answered for %" G_GINT64_FORMAT " ms%s: %s. Start the "
+                 "job again; to allow a longer silence, raise the worker's --patience",
+                 lost->worker->rank, lost->worker->hello.host,
+                 patience_of(lost) / G_TIME_SPAN_MILLISECOND, others->str, causes[lost->state]);
 }
 
 static void count_silence(gint64 round) {
   const Record *lost = NULL;
   for (Record *record = watch.records; record < watch.records + watch.count; record++) {
-    guint signs = record->worker->signs;
-    gboolean silent = record->worker->parts > 0 && signs == record->signs;
+    const GmmWorker *worker = record->worker;
+    guint signs = worker->signs;
+    gboolean silent = worker->parts > 0 && signs == record->signs;
     record->signs = signs;
     record->silence = silent ? record->silence + round : 0;
+    record->state = record->is_near && record->silence >= NOTABLE_SILENCE
+                        ? gmm_process_state(&worker->hello.process)
+                        : GMM_PROCESS_UNKNOWN;
+    if (record->state == GMM_PROCESS_DEAD) {
+      gmm_link_break("MPI rank %d on %s has died. Start the job again", worker->rank,
+                     worker->hello.host);
+      return;
+    }
     if (record->silence >= patience_of(record) && (!lost || record->silence > lost->silence))
       lost = record;
   }
@@ -80,8 +101,12 @@ static gpointer keep_watch(gpointer unused) {
 gboolean gmm_watch_start(GmmWorker *workers, int count, GError **error) {
   watch.count = count;
   watch.records = g_new0(Record, count);
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++) {
+    const GmmHello *hello = &workers[i].hello;
     watch.records[i].worker = &workers[i];
+    watch.records[i].is_near =
+        g_str_equal(hello->host, g_get_host_name()) && gmm_process_is_near(&hello->process);
+  }
   g_autoptr(GThread) thread = g_thread_try_new("gpumatmul-watch", keep_watch, NULL, error);
   return thread != NULL;
 }

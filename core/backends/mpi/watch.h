@@ -1,5 +1,5 @@
-/* A thread that breaks the link when a worker's patience runs out with no sign of life from it. It
- * never calls MPI, whose calls can block when a peer has died. */
+/* A thread that breaks the link when a worker is seen to have died, or its patience runs out with
+ * no sign of life from it. It never calls MPI, whose calls can block when a peer has died. */
 #pragma once
 
 #include "core/backends/mpi/link.h"
