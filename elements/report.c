@@ -88,12 +88,15 @@ void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error) {
 typedef struct {
   gpointer element;
   GError *error;
+  GAsyncQueue *receipt;
 } Letter;
 
 static gpointer post_letter(gpointer data) {
   Letter *letter = data;
   gmm_post_error(letter->element, letter->error);
   gst_object_unref(letter->element);
+  g_async_queue_push(letter->receipt, GINT_TO_POINTER(TRUE));
+  g_async_queue_unref(letter->receipt);
   g_free(letter);
   return NULL;
 }
@@ -104,16 +107,17 @@ void gmm_failure_report_later(GmmFailure *failure, gpointer element, GError *err
     return;
   }
   Letter *letter = g_new(Letter, 1);
-  *letter = (Letter){gst_object_ref(element), error};
+  failure->receipt = g_async_queue_new();
+  *letter = (Letter){gst_object_ref(element), error, g_async_queue_ref(failure->receipt)};
   failure->messenger = g_thread_try_new("gpumatmul-alarm", post_letter, letter, NULL);
   if (!failure->messenger)
     post_letter(letter);
 }
 
 void gmm_failure_await_report(GmmFailure *failure) {
-  GThread *messenger = g_steal_pointer(&failure->messenger);
-  if (messenger == g_thread_self())
-    g_thread_unref(messenger);
-  else if (messenger)
-    g_thread_join(messenger);
+  g_autoptr(GThread) messenger = g_steal_pointer(&failure->messenger);
+  g_autoptr(GAsyncQueue) receipt = g_steal_pointer(&failure->receipt);
+  if (messenger && messenger != g_thread_self() &&
+      g_async_queue_timeout_pop(receipt, GMM_POSTING_PATIENCE))
+    g_thread_join(g_steal_pointer(&messenger));
 }

@@ -16,11 +16,17 @@ void gmm_warn_of_late_change(gpointer element, const GParamSpec *spec);
 /* The debug category "gpumatmul". */
 GstDebugCategory *gmm_log(void);
 
+/* How long a stop waits for a message that another thread is posting, since one that came later
+ * could meet a pipeline that is being freed. Not for ever: the message's handler may itself be
+ * waiting for the thread that stops. */
+#define GMM_POSTING_PATIENCE (3 * G_TIME_SPAN_SECOND)
+
 /* Makes one message of a failure that every buffer would meet again. All zeros to begin with. */
 typedef struct {
   _Atomic gboolean reported;
   _Atomic gboolean fatal; /* no further buffer may be processed */
   GThread *messenger;
+  GAsyncQueue *receipt; /* gets an item once the messenger has posted */
 } GmmFailure;
 
 /* Takes the error, and posts it unless one has been posted since the last success. */
@@ -29,7 +35,7 @@ void gmm_failure_report(GmmFailure *failure, gpointer element, GError *error);
 /* The same from a thread that must not wait for a bus handler, which may stop the element. */
 void gmm_failure_report_later(GmmFailure *failure, gpointer element, GError *error);
 
-/* Once nothing can call that any more: waits for its message, since none may follow a stop. */
+/* Once nothing can call that any more: waits for its message, if it is under way. */
 void gmm_failure_await_report(GmmFailure *failure);
 
 static inline void gmm_failure_forget(GmmFailure *failure) {

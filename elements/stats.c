@@ -1,5 +1,7 @@
 #include "elements/stats.h"
 
+#include "elements/report.h"
+
 /* The timer may fire while its element is being destroyed. */
 typedef struct {
   GWeakRef element;
@@ -8,14 +10,14 @@ typedef struct {
 
 void gmm_stats_init(GmmStats *stats, gpointer element, const char *name) {
   stats->element = element;
-  g_rec_mutex_init(&stats->posting);
+  g_cond_init(&stats->posted);
   stats->facts = gst_structure_new_empty(name);
 }
 
 void gmm_stats_clear(GmmStats *stats) {
   gmm_stats_stop(stats);
   gst_clear_structure(&stats->facts);
-  g_rec_mutex_clear(&stats->posting);
+  g_cond_clear(&stats->posted);
 }
 
 void gmm_stats_install_properties(GObjectClass *klass, guint first_id, const char *fields) {
@@ -40,13 +42,16 @@ static gboolean remind(GstClock *clock, GstClockTime time, GstClockID id, gpoint
   if (!element)
     return TRUE;
   GmmStats *stats = reminder->stats;
-  g_rec_mutex_lock(&stats->posting);
   GST_OBJECT_LOCK(element);
   gboolean running = stats->running;
+  stats->poster = g_thread_self();
   GST_OBJECT_UNLOCK(element);
   if (running)
     gmm_stats_post(stats);
-  g_rec_mutex_unlock(&stats->posting);
+  GST_OBJECT_LOCK(element);
+  stats->poster = NULL;
+  g_cond_broadcast(&stats->posted);
+  GST_OBJECT_UNLOCK(element);
   return TRUE;
 }
 
@@ -86,9 +91,11 @@ void gmm_stats_start(GmmStats *stats) {
 
 void gmm_stats_stop(GmmStats *stats) {
   set_running(stats, FALSE);
-  /* A message that came after the stop could meet a pipeline that is being freed. */
-  g_rec_mutex_lock(&stats->posting);
-  g_rec_mutex_unlock(&stats->posting);
+  gint64 deadline = g_get_monotonic_time() + GMM_POSTING_PATIENCE;
+  GST_OBJECT_LOCK(stats->element);
+  for (gboolean patient = TRUE; patient && stats->poster && stats->poster != g_thread_self();)
+    patient = g_cond_wait_until(&stats->posted, GST_OBJECT_GET_LOCK(stats->element), deadline);
+  GST_OBJECT_UNLOCK(stats->element);
 }
 
 void gmm_stats_set_facts(GmmStats *stats, const char *field, ...) {

@@ -18,7 +18,8 @@ typedef struct {
   guint interval;      /* ms */
   gboolean running;
   GstClockID timer;
-  GRecMutex posting; /* the timer holds it across its message */
+  GThread *poster; /* the timer's thread, during its message */
+  GCond posted;
 } GmmStats;
 
 /* The structure is named `name`. */

@@ -69,28 +69,6 @@ static void test_element_restarts_under_a_running_stream(void) {
   }
 }
 
-static GstBusSyncReply dawdle(GstBus *bus, GstMessage *message, gpointer data) {
-  _Atomic int *under_way = data;
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ELEMENT) {
-    ++*under_way;
-    g_usleep(20 * G_TIME_SPAN_MILLISECOND);
-    --*under_way;
-  }
-  return GST_BUS_PASS;
-}
-
-/* By then the application may be freeing the pipeline. */
-static void test_no_stats_follow_a_stop(void) {
-  static _Atomic int under_way;
-  g_autoptr(GmmRig) rig = gmm_rig_new("%s stats-interval=1", transforms[0]);
-  gst_bus_set_sync_handler(rig->bus, dawdle, (gpointer)&under_way, NULL);
-  gmm_rig_start(rig);
-  while (under_way == 0)
-    g_usleep(100);
-  gmm_rig_stop(rig);
-  gmm_check(under_way == 0, "a message is still being posted");
-}
-
 /* Until the first buffer, nobody knows how long a frame of audio is. */
 static void test_audio_is_not_negotiated_before_its_first_buffer(void) {
   g_autoptr(GmmRig) rig = gmm_rig_new("aomirror");
@@ -177,7 +155,6 @@ void gmm_add_change_cases(void) {
                test_stopping_element_refuses_to_negotiate);
   gmm_test_add("/changes/an-element-restarts-under-a-running-stream",
                test_element_restarts_under_a_running_stream);
-  gmm_test_add("/changes/no-stats-follow-a-stop", test_no_stats_follow_a_stop);
   gmm_test_add("/changes/audio-is-not-negotiated-before-its-first-buffer",
                test_audio_is_not_negotiated_before_its_first_buffer);
   gmm_test_add("/changes/a-late-one-is-warned-of", test_late_change_is_warned_of);

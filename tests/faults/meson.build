@@ -3,7 +3,7 @@ fault_support = files('../../tools/soak/answers.c', 'saboteur.c', 'samples.c')
 test_programs += {
   'faults': executable(
     'test-faults',
-    'changes.c', 'host-memory.c', 'injection.c', 'main.c', fault_support,
+    'changes.c', 'handlers.c', 'host-memory.c', 'injection.c', 'main.c', fault_support,
     dependencies: support_dep,
     export_dynamic: true,
   ),

@@ -32,6 +32,7 @@ static struct {
   gboolean cpu_is_device, pretending;
   GmmSabotage sabotage;
   GmmTally tally;
+  GmmAlarm alarm;          /* of the element that started last */
   GHashTable *records;     /* by part */
   GHashTable *allocations; /* their sizes, by address */
 } state;
@@ -231,6 +232,11 @@ static gboolean download(int device, void *target, const void *memory, gsize byt
   return locate(memory, bytes, &device, error);
 }
 
+static void watch(GmmPart *part, const GmmAlarm *alarm) {
+  LOCKED;
+  state.alarm = *alarm;
+}
+
 static void wrap(const GmmBackend *real) {
   GmmBackend *wrapped = &state.wrapped;
   state.pretending = state.cpu_is_device && !real->wait;
@@ -247,6 +253,7 @@ static void wrap(const GmmBackend *real) {
     wrapped->free_pinned = free_pinned;
   }
   if (state.pretending) {
+    wrapped->watch = watch;
     wrapped->locate = locate;
     wrapped->download = download;
   }
@@ -282,6 +289,14 @@ void gmm_saboteur_make_cpu_a_device(gboolean is_device) {
   LOCKED;
   state.cpu_is_device = is_device;
   state.real.name = NULL;
+}
+
+/* Under the lock, so that a handler's stop cannot close the part before this has ended. */
+void gmm_saboteur_raise_alarm(void) {
+  LOCKED;
+  g_autoptr(GError) error = NULL;
+  gmm_set_error(&error, GMM_ERROR_DEVICE, "the device was " GMM_SABOTAGED);
+  state.alarm.raise(state.alarm.data, error);
 }
 
 GmmRemains gmm_saboteur_clear_away(void) {

@@ -49,6 +49,9 @@ GmmTally gmm_saboteur_tally(void);
  * waited for, which is as late as a device may read its input. While no element is started. */
 void gmm_saboteur_make_cpu_a_device(gboolean is_device);
 
+/* As a back end does that loses its device between frames. For the CPU as a device. */
+void gmm_saboteur_raise_alarm(void);
+
 /* Closes and frees what is left, and says how much that was. */
 typedef struct {
   guint parts, allocations;

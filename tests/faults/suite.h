@@ -6,6 +6,7 @@
 
 void gmm_add_injection_cases(void);
 void gmm_add_change_cases(void);
+void gmm_add_handler_cases(void);
 void gmm_add_host_memory_cases(void);
 
 /* A sample of `rows` × `columns` floats, which are copied. */

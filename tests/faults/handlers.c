@@ -1,0 +1,89 @@
+/* A stop meets a bus handler that has a message from a thread which the stop does not end: the
+ * clock's, with statistics, or the one that carries a back end's alarm. */
+#include "tests/faults/suite.h"
+
+typedef enum { DAWDLES, STOPS, STOPS_TOO } Habit;
+
+typedef struct {
+  GstElement *element;
+  GstMessageType type;
+  Habit habit;
+  _Atomic gboolean entered, left, stopped;
+} Handler;
+
+static void await(const _Atomic gboolean *flag) {
+  while (!*flag)
+    g_usleep(100);
+}
+
+static void await_stop_under_way(const Handler *handler) {
+  while (!handler->stopped && GST_STATE_TRYLOCK(handler->element)) {
+    GST_STATE_UNLOCK(handler->element);
+    g_usleep(100);
+  }
+}
+
+static GstBusSyncReply handle(GstBus *bus, GstMessage *message, gpointer data) {
+  Handler *handler = data;
+  if (GST_MESSAGE_TYPE(message) != handler->type || handler->entered)
+    return GST_BUS_PASS;
+  handler->entered = TRUE;
+  if (handler->habit != STOPS)
+    await_stop_under_way(handler);
+  if (handler->habit == DAWDLES)
+    g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+  else
+    gst_element_set_state(handler->element, GST_STATE_READY);
+  gst_message_unref(message);
+  handler->left = TRUE;
+  return GST_BUS_DROP;
+}
+
+static void play(GstMessageType type, Habit habit) {
+  gmm_test_context("an %s message", gst_message_type_get_name(type));
+  gmm_saboteur_make_cpu_a_device(TRUE);
+  g_autoptr(GmmRig) rig = gmm_rig_new("gpumatmul backend=cpu matrix=<<1,2>>");
+  gmm_rig_start(rig);
+  Handler *handler = g_new(Handler, 1);
+  *handler = (Handler){.element = rig->element, .type = type, .habit = habit};
+  gst_bus_set_sync_handler(rig->bus, handle, handler, g_free);
+  if (type == GST_MESSAGE_ERROR)
+    gmm_saboteur_raise_alarm();
+  else
+    gmm_rig_set(rig, "stats-interval", "1");
+  await(habit == STOPS ? &handler->left : &handler->entered);
+  gst_element_set_state(rig->element, GST_STATE_READY);
+  gmm_check(habit != DAWDLES || handler->left, "a message is still being posted");
+  handler->stopped = TRUE;
+  await(&handler->left);
+  gmm_rig_set(rig, "stats-interval", "0");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "2");
+  gmm_rig_expect_result(rig, "1 10", "21");
+  gmm_rig_stop(rig);
+  gmm_saboteur_make_cpu_a_device(FALSE);
+}
+
+static void play_both(Habit habit) {
+  play(GST_MESSAGE_ELEMENT, habit);
+  play(GST_MESSAGE_ERROR, habit);
+}
+
+/* By then the application may be freeing the pipeline. */
+static void test_no_message_follows_a_stop(void) {
+  play_both(DAWDLES);
+}
+
+static void test_handler_may_stop_the_element(void) {
+  play_both(STOPS);
+}
+
+static void test_handler_may_wait_for_a_stop(void) {
+  play_both(STOPS_TOO);
+}
+
+void gmm_add_handler_cases(void) {
+  gmm_test_add("/changes/no-message-follows-a-stop", test_no_message_follows_a_stop);
+  gmm_test_add("/changes/a-handler-may-stop-the-element", test_handler_may_stop_the_element);
+  gmm_test_add("/changes/a-handler-may-wait-for-a-stop", test_handler_may_wait_for_a_stop);
+}
