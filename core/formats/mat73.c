@@ -5,6 +5,7 @@
 #include "core/formats/mat.h"
 
 #include <hdf5.h>
+#include <stdlib.h>
 
 /* HDF5 inflates a chunk again for every slab that touches it, so slabs are large. */
 #define SLAB_BYTES ((gsize)16 << 20)
@@ -90,6 +91,22 @@ static gboolean fail_hdf5(GError **error) {
                     "is locked by a program that writes it; try again once that has closed it");
   g_autofree char *cause = g_strdup_printf("HDF5 says \"%s\"", said ? said : "failed");
   return gmm_mat_fail_damaged(cause, error);
+}
+
+/* HDF5's usual driver wants the name behind the descriptor, which a file that has since been
+ * replaced or deleted no longer has. */
+static Handle open_file(const GmmInput *input, GError **error) {
+  Handle file = H5Fopen(input->path, H5F_ACC_RDONLY, H5P_DEFAULT);
+  g_autofree char *name = realpath(input->path, NULL);
+  g_auto(Handle) settings = H5I_INVALID_HID;
+  if (file < 0 && !name) {
+    settings = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_fapl_stdio(settings);
+    file = H5Fopen(input->path, H5F_ACC_RDONLY, settings);
+  }
+  if (file < 0)
+    fail_hdf5(error);
+  return file;
 }
 
 static void free_mat73(gpointer state) {
@@ -279,8 +296,10 @@ static gboolean fill_from_variable(gpointer state, GmmFill *fill, GError **error
   G_GNUC_UNUSED g_auto(Session) session = enter();
   if (!gmm_input_check_unchanged(mat->input, error))
     return FALSE;
-  g_auto(Handle) file = H5Fopen(mat->input->path, H5F_ACC_RDONLY, H5P_DEFAULT);
-  g_auto(Handle) variable = file < 0 ? file : H5Oopen(file, mat->name, H5P_DEFAULT);
+  g_auto(Handle) file = open_file(mat->input, error);
+  if (file < 0)
+    return FALSE;
+  g_auto(Handle) variable = H5Oopen(file, mat->name, H5P_DEFAULT);
   if (variable < 0)
     return fail_hdf5(error);
   Description now = describe(variable);
@@ -299,8 +318,10 @@ static gboolean open_mat73(const GmmInput *input, const char *name, GmmContent *
   G_GNUC_UNUSED g_auto(Session) session = enter();
   g_autoptr(GArray) entries = gmm_entries_new();
   Listing listing = {entries, NULL};
-  g_auto(Handle) file = H5Fopen(input->path, H5F_ACC_RDONLY, H5P_DEFAULT);
-  if (file < 0 || H5Literate(file, H5_INDEX_NAME, H5_ITER_INC, NULL, list_variable, &listing) < 0) {
+  g_auto(Handle) file = open_file(input, error);
+  if (file < 0)
+    return FALSE;
+  if (H5Literate(file, H5_INDEX_NAME, H5_ITER_INC, NULL, list_variable, &listing) < 0) {
     if (!listing.error)
       fail_hdf5(&listing.error);
     g_propagate_error(error, listing.error);

@@ -190,6 +190,20 @@ static void test_hdf5_file_is_rewritten_beside_an_open_reader(void) {
   gmm_check(!stale, "the old shape was filled from the new file");
 }
 
+/* A live matrixsrc opens its file in PAUSED, and reads it in PLAYING. */
+static void test_open_reader_outlives_its_files_name(void) {
+  const char *paths[][2] = {{write_mat73("a.mat", 3, 7), write_mat73("b.mat", 3, 0)},
+                            {write_tiled_fits("a.fz", 3, 7), write_tiled_fits("b.fz", 3, 0)},
+                            {write_npz("a.npz", 3, 7), write_npz("b.npz", 3, 0)}};
+  for (gsize i = 0; i < G_N_ELEMENTS(paths); i++) {
+    g_autoptr(GmmReader) reader = gmm_reader_open(paths[i][0], NULL);
+    gmm_check(rename(paths[i][1], paths[i][0]) == 0, "the file cannot be replaced");
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GmmArray) array = gmm_reader_load(reader, GMM_FLOAT32, GMM_ORDER_ROW_MAJOR, &error);
+    gmm_check(array && *(float *)array->data == 7, "%s", error ? error->message : "wrong values");
+  }
+}
+
 static void test_hdf5_file_that_is_locked_says_so(void) {
   const char *path = write_mat73("a.mat", 3, 0);
   int fd = open(path, O_RDWR | O_CLOEXEC);
@@ -247,6 +261,8 @@ int main(int argc, char **argv) {
   gmm_test_init(&argc, &argv);
   gmm_test_add("/libraries/files-are-read-on-several-threads",
                test_files_are_read_on_several_threads);
+  gmm_test_add("/libraries/an-open-reader-outlives-its-files-name",
+               test_open_reader_outlives_its_files_name);
   gmm_test_add("/libraries/cfitsio/keeps-the-applications-messages",
                test_cfitsio_keeps_the_applications_messages);
   gmm_test_add("/libraries/cfitsio/is-not-given-a-tile-that-it-cannot-count",
