@@ -35,7 +35,12 @@ def test_a_sound_element_gives_right_results(soak, backend, arguments):
     assert ending.returncode == 0 or ending.stderr.endswith("warm-up: device memory\n"), ending
     results, swaps = re.search(r"(\d+) right results, (\d+) swaps", ending.stdout).groups()
     assert int(results) >= (500 if arguments is CYCLES else 10000)
-    assert int(swaps) >= 50
+    assert int(swaps) == (50 if arguments is CYCLES else 99)
+
+
+def test_swaps_that_are_slower_than_asked_all_happen(soak):
+    ending = soak("--frames=100", "--swap-every=1", "--size=16x32", "backend=cpu")
+    assert ", 99 swaps" in ending.stdout
 
 
 @pytest.mark.parametrize(

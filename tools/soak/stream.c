@@ -195,9 +195,10 @@ static void send_frame(GmmSoakStream *self) {
 }
 
 gboolean gmm_soak_stream_run(GmmSoakStream *self, guint64 frames, GError **error) {
-  while (!self->complaint && (self->sent < frames || self->swap_deadline)) {
-    if (!self->swap_deadline && self->with.swap_every && self->sent >= self->next_swap) {
-      self->next_swap = self->sent + self->with.swap_every;
+  while (!self->complaint &&
+         (self->sent < frames || self->swap_deadline || self->next_swap < frames)) {
+    if (!self->swap_deadline && self->next_swap < frames && self->sent >= self->next_swap) {
+      self->next_swap += self->with.swap_every;
       self->swap_deadline = g_get_monotonic_time() + SWAP_PATIENCE;
       set_matrix(self, self->asked + 1);
     }
@@ -233,7 +234,7 @@ gboolean gmm_soak_stream_start(GmmSoakStream *self, GError **error) {
   self->received = 0;
   self->seen = 1;
   self->announced = 1;
-  self->next_swap = self->with.swap_every;
+  self->next_swap = self->with.swap_every ? self->with.swap_every : G_MAXUINT64;
   set_matrix(self, 1);
   gsize width = self->with.answers->inputs / self->slices;
   g_autoptr(GstCaps) caps = tensor_caps(1, width);

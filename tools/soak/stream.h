@@ -29,7 +29,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GmmSoakStream, gmm_soak_stream_free)
 
 gboolean gmm_soak_stream_start(GmmSoakStream *self, GError **error);
 
-/* Sends frames until `frames` have gone since the start, and no swap is under way. */
+/* Sends frames until `frames` have gone since the start, and every swap that was due among them has
+ * happened. Slow swaps thus make a run longer, and their number stays the same. */
 gboolean gmm_soak_stream_run(GmmSoakStream *self, guint64 frames, GError **error);
 
 /* Ends the stream, requires a result for each frame, and goes down to `state`. */
