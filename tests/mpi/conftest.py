@@ -49,10 +49,6 @@ class Jobs:
         self.run, self.asan_runtime, self.folder = run, asan_runtime, folder
         self.tools, self.tests = build_dir / "tools", build_dir / "tests"
 
-    def needs_open_mpi_4(self, since):
-        if "Open MPI) 4." not in self.run("mpirun", "--version").stdout:
-            pytest.skip(f"under Open MPI 5, {since}")
-
     def workers(self, count, *options, patience=60000):
         """Only a test of the patience wants a loaded machine to exhaust it."""
         patience = [f"--patience={patience}"] if patience else []

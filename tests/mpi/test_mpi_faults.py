@@ -49,7 +49,9 @@ def record_up_to_a_loss(job, fault, *workers, first=(), **how):
     )
     # Twice mpirun's usual second of grace, for the sake of a loaded machine.
     grace = {"OMPI_MCA_odls_base_sigkill_timeout": "2"} if fault == FRAME_KILLS else {}
-    result = job([*first, *job.launch(line)], *workers, env=grace, check=False, **how)
+    # Without this, Open MPI 5 aborts the first rank when a socket closes.
+    env = grace | ({"OMPI_MCA_mpi_ft_enable": "1"} if first else {})
+    result = job([*first, *job.launch(line)], *workers, env=env, check=False, **how)
     assert result.returncode != 0
     expected = frames[:GOOD_FRAMES] @ np.array([[1, 2], [3, 4]]).T
     np.testing.assert_array_equal(np.load(job.folder / "y.npy"), expected)
@@ -70,8 +72,7 @@ def test_death_on_this_host_needs_no_patience(job, backend):
 
 
 def test_worker_killed_on_another_host(job):
-    job.needs_open_mpi_4("mpirun ends the job before the usual patience has run out")
     sound, faulty = with_faulty_worker(job, "cpu")
     workers = ["-H", "10.77.0.2", *sound], ["-H", "10.77.0.3", *faulty]
     error = record_up_to_a_loss(job, FRAME_KILLS, *workers, first=["-H", "10.77.0.1"], hosts=2)
-    assert error.startswith("MPI rank 2 on host3 has not answered for 400 ms:")
+    assert re.search(r"MPI rank 2 on host3 has (not answered for 400 ms:|failed \(MPI_ERR)", error)

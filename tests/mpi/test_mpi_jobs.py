@@ -1,6 +1,7 @@
 """Whole jobs as users start them: what they print, how they end, and with which status."""
 
 import json
+import os
 import re
 import sys
 
@@ -89,7 +90,9 @@ def test_pipeline_that_needs_no_workers_dismisses_them(job):
 
 
 def test_first_rank_that_never_joins_ends_the_job(job):
-    job.needs_open_mpi_4("workers wait for such a rank until --wait runs out")
+    version = job.run("mpirun", "--version").stdout
+    if "Open MPI) 4." not in version and "PMIX_MCA_pmdl" in os.environ:
+        pytest.skip("with PMIX_MCA_pmdl set, Open MPI 5 does not tell how many ranks a host has")
     result = job(["true"], job.workers(1), check=False)
     assert result.returncode != 0
     assert re.search("ended without using the workers|exiting improperly", result.stderr)
