@@ -13,7 +13,9 @@
 #define LANES 32
 /* Pixels that are converted at a time, and summed in single precision. */
 #define CHUNK 2048
-#define FETCH_AHEAD_BYTES 1024
+/* How far ahead the tables are fetched, and the frame, which is new to this core. */
+#define NEAR_BYTES 1024
+#define FAR_BYTES 4096
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -41,21 +43,16 @@ INLINE float weigh_pixel(Stretch stretch, gboolean is_uint16, gboolean weighted,
   return x;
 }
 
-/* Between frames the caches cool, and the processor's own prefetching stops at each page. The
- * address may lie beyond the array, which is harmless. */
-INLINE void fetch_ahead(const void *array, gsize size, gsize index) {
-  for (gsize byte = 0; byte < LANES * size; byte += GMM_CACHE_LINE)
-    __builtin_prefetch((const void *)((guintptr)array + index * size + byte + FETCH_AHEAD_BYTES));
-}
-
 INLINE double weigh_as(float *restrict target, Stretch stretch, gboolean is_uint16,
                        gboolean weighted) {
   float sums[LANES] = {0};
   gsize i = 0;
   for (; i + LANES <= stretch.count; i += LANES) {
-    fetch_ahead(stretch.pixels, is_uint16 ? sizeof(guint16) : sizeof(float), i);
-    fetch_ahead(stretch.dark, sizeof(float), i);
-    fetch_ahead(target, sizeof(float), i);
+    gsize size = is_uint16 ? sizeof(guint16) : sizeof(float);
+    gmm_fetch_from_afar(stretch.pixels + i * size, FAR_BYTES, LANES * size);
+    gmm_fetch(stretch.pixels + i * size, NEAR_BYTES, LANES * size);
+    gmm_fetch(stretch.dark + i, NEAR_BYTES, LANES * sizeof(float));
+    gmm_fetch(target + i, NEAR_BYTES, LANES * sizeof(float));
     for (gsize lane = 0; lane < LANES; lane++) {
       float s = weigh_pixel(stretch, is_uint16, weighted, i + lane);
       target[i + lane] = s;
@@ -88,6 +85,7 @@ static double weigh_frame(const GmmCalibration *self, const GmmValues *frame, fl
   gboolean in_place = (encoding->type == GMM_UINT16 || encoding->type == GMM_FLOAT32) &&
                       !encoding->swapped && encoding->scale == 1 && encoding->row_values == 0;
   double flux = 0;
+  gmm_fetch_from_afar(frame->data, 0, MIN(FAR_BYTES, self->pixels));
   for (gsize first = 0; first < self->pixels; first += CHUNK) {
     _Alignas(64) float converted[CHUNK];
     Stretch stretch = {.pixels = (const char *)converted,
@@ -104,20 +102,31 @@ static double weigh_frame(const GmmCalibration *self, const GmmValues *frame, fl
   return flux;
 }
 
-/* FALSE if a result is not finite: only an exponent of all ones carries into the sign bit. It goes
- * from the end, which the first pass has left in the nearest cache. */
+/* Only an exponent of all ones carries into the sign bit of what it gives. */
+INLINE guint32 finish_value(float *restrict signal, float scale, const float *restrict reference,
+                            gsize i) {
+  signal[i] = signal[i] * scale - reference[i];
+  return (gmm_bits_of(signal[i]) & 0x7f800000U) + 0x00800000U;
+}
+
+/* FALSE if a result is not finite. It goes from the end, which the first pass has left in the
+ * nearest cache. */
 GMM_VECTORISED static gboolean finish(float *restrict signal, float scale,
                                       const float *restrict reference, gsize count) {
-  guint32 carries = 0;
-  for (gsize end = count; end > 0;) {
-    gsize first = (end - 1) / CHUNK * CHUNK;
-    for (gsize i = first; i < end; i++) {
-      signal[i] = signal[i] * scale - reference[i];
-      carries |= (gmm_bits_of(signal[i]) & 0x7f800000U) + 0x00800000U;
-    }
-    end = first;
+  guint32 carries[LANES] = {0};
+  gsize end = count;
+  for (; end % LANES > 0; end--)
+    carries[0] |= finish_value(signal, scale, reference, end - 1);
+  for (; end > 0; end -= LANES) {
+    gmm_fetch(signal + end, -NEAR_BYTES, LANES * sizeof(float));
+    gmm_fetch(reference + end, -NEAR_BYTES, LANES * sizeof(float));
+    for (gsize lane = 0; lane < LANES; lane++)
+      carries[lane] |= finish_value(signal, scale, reference, end - LANES + lane);
   }
-  return carries >> 31 == 0;
+  guint32 all = 0;
+  for (gsize lane = 0; lane < LANES; lane++)
+    all |= carries[lane];
+  return all >> 31 == 0;
 }
 
 static gboolean calibrate(GmmCalibration *self, const GmmValues *frame, double min_flux,

@@ -2,6 +2,7 @@
 
 #include "core/convert.h"
 #include "core/error.h"
+#include "core/spin.h"
 #include "core/vectorise.h"
 
 #include <float.h>
@@ -9,6 +10,8 @@
 #include <string.h>
 
 #define CHUNK 512
+/* Values whose memory is asked for at once, before any is needed. */
+#define FETCHED ((gsize)4096)
 
 struct GmmControl {
   gsize count;
@@ -104,6 +107,7 @@ static const float *read_frame(GmmControl *control, const GmmValues *frame) {
     return read_doubles(control, frame);
   GmmEncoding floats = gmm_encoding_plain(GMM_FLOAT32);
   const void *x = frame->data;
+  gmm_fetch_from_afar(x, 0, MIN(FETCHED, control->count) * sizeof(float));
   if (!gmm_encoding_equal(&frame->encoding, &floats) || (guintptr)x % sizeof(float) != 0) {
     gmm_values_read(frame, 0, control->count, GMM_FLOAT32, control->x->data);
     x = control->x->data;
