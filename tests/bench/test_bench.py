@@ -121,6 +121,12 @@ def test_pixels_give_each_element_a_twin(measure, backend):
         assert_timed_and_checked(rows[f"{name}, GRAY16"])
 
 
+def test_loop_is_timed_with_and_without_the_ao_elements(measure, backend):
+    rows = measure("--suite=loop", *TINY, backend=backend)
+    assert {"gpumatmul alone", "with the three ao elements"} < set(rows)
+    assert all(row["status"] == "ok" and 0 < row["error"] < 1e-5 for row in rows.values())
+
+
 def test_chain_has_every_mix_of_resident_and_plain(measure, backend):
     rows = measure("--suite=chain", *TINY, backend=backend).values()
     mixes = [[runner == "resident" for runner in row["runner"].split(" + ")] for row in rows]

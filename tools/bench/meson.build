@@ -17,9 +17,11 @@ bench_sources = files(
   'suites/batch.c',
   'suites/chain.c',
   'suites/latency.c',
+  'suites/loop.c',
   'suites/memory.c',
   'suites/mpi.c',
   'suites/out-of-core.c',
+  'suites/scene.c',
   'suites/solve.c',
   'suites/swap.c',
 )

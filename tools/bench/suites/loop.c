@@ -1,0 +1,196 @@
+/* What the three ao elements add to a loop: gpumatmul on a camera's frames, alone and between them.
+ * That is less than they take by themselves, since aocalibrate fills the product's own pool, and so
+ * spares it the reading and converting of the frame. */
+#include "core/error.h"
+#include "tools/bench/clock.h"
+#include "tools/bench/element.h"
+#include "tools/bench/properties.h"
+#include "tools/bench/suites/scene.h"
+#include "tools/bench/suites/suite.h"
+
+#include <math.h>
+
+/* Brings the product of a normalised frame to the size of a command. */
+#define ALPHA 300.0
+
+static const GmmSize sizes[] = {{2500, 14400}, {0, 0}};
+
+typedef struct {
+  const GmmScene *scene;
+  GmmArray *matrix;
+  const GmmRace *race;
+  const float *products; /* of each frame, or of its signal */
+  gboolean with_ao;
+} Entry;
+
+typedef struct {
+  GstElement *pipeline;
+  GstPad *source, *sink;
+  GstBuffer *result;
+  gint64 finished;
+  double *command, *expected;
+  double error;
+} Loop;
+
+static float *multiply_plainly(const Entry *entry) {
+  const GmmScene *scene = entry->scene;
+  float *products = g_new(float, DISTINCT_FRAMES * scene->outputs);
+  double *x = g_new0(double, scene->pixels);
+  for (gsize index = 0; index < DISTINCT_FRAMES; index++) {
+    if (entry->with_ao)
+      gmm_scene_calibrate(scene, index, FALSE, x);
+    else
+      gmm_scene_read_counts(scene, index, x);
+    const float *row = entry->matrix->data;
+    for (gsize i = 0; i < scene->outputs; i++, row += scene->pixels) {
+      double sum = 0;
+      for (gsize k = 0; k < scene->pixels; k++)
+        sum += row[k] * x[k];
+      products[index * scene->outputs + i] = (float)(ALPHA * sum);
+    }
+  }
+  g_free(x);
+  return products;
+}
+
+static GstFlowReturn receive(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
+  Loop *loop = GST_PAD_ELEMENT_PRIVATE(pad);
+  loop->finished = gmm_now();
+  loop->result = buffer;
+  return GST_FLOW_OK;
+}
+
+static GstElement *make_product(const GmmContender *self, GError **error) {
+  const Entry *entry = self->settings;
+  g_autoptr(GstElement) product = gmm_make_element("gpumatmul", error);
+  if (!product || !gmm_set_property(product, "backend", entry->race->backend, error))
+    return NULL;
+  g_object_set(product, "resident", self->mode.resident, "alpha", ALPHA, NULL);
+  gmm_set_matrix_sample(product, entry->matrix);
+  return g_steal_pointer(&product);
+}
+
+/* Takes the element, and moves `end` to its source pad. */
+static gboolean append(Loop *loop, GstPad **end, GstElement *element) {
+  if (!element)
+    return FALSE;
+  gst_bin_add(GST_BIN(loop->pipeline), element);
+  gst_pad_link_full(*end, element->sinkpads->data, GST_PAD_LINK_CHECK_NOTHING);
+  *end = element->srcpads->data;
+  gst_object_unref(element);
+  return TRUE;
+}
+
+static gboolean open_loop(GmmContender *self, GError **error) {
+  const Entry *entry = self->settings;
+  const GmmScene *scene = entry->scene;
+  Loop *loop = self->state = g_new(Loop, 1);
+  *loop = (Loop){.pipeline = gst_object_ref_sink(gst_bin_new(NULL)),
+                 .source = gst_object_ref_sink(gst_pad_new("frames", GST_PAD_SRC)),
+                 .sink = gst_object_ref_sink(gst_pad_new("results", GST_PAD_SINK)),
+                 .command = g_new0(double, scene->outputs),
+                 .expected = g_new0(double, scene->outputs)};
+  GstPad *end = loop->source;
+  for (guint stage = 0; stage < N_STAGES; stage++) {
+    if ((entry->with_ao && !append(loop, &end, gmm_scene_make_element(scene, stage, error))) ||
+        (stage == CALIBRATE && !append(loop, &end, make_product(self, error))))
+      return FALSE;
+  }
+  gst_pad_set_element_private(loop->sink, loop);
+  gst_pad_set_chain_function(loop->sink, receive);
+  gst_pad_link_full(end, loop->sink, GST_PAD_LINK_CHECK_NOTHING);
+  g_autoptr(GstCaps) caps = gmm_scene_frame_caps(scene);
+  return gmm_start_by_hand(loop->pipeline, loop->source, loop->sink, caps) ||
+         gmm_fail(error, GMM_ERROR_SETTINGS, "the elements did not start");
+}
+
+static gboolean step_loop(GmmContender *self, GmmStep *step, GError **error) {
+  const Entry *entry = self->settings;
+  const GmmScene *scene = entry->scene;
+  Loop *loop = self->state;
+  if (gst_pad_push(loop->source, gst_buffer_ref(scene->frames[step->start])) != GST_FLOW_OK ||
+      !loop->result)
+    return gmm_fail(error, GMM_ERROR_FRAME, "the elements gave no result");
+  step->end = loop->finished;
+
+  const float *product = entry->products + step->start * scene->outputs;
+  if (entry->with_ao)
+    gmm_scene_control(scene, product, loop->command, loop->expected);
+  for (gsize i = 0; i < scene->outputs && !entry->with_ao; i++)
+    loop->expected[i] = product[i];
+  loop->error = fmax(loop->error, gmm_result_error(loop->result, loop->expected, scene->outputs));
+  gst_clear_buffer(&loop->result);
+  return TRUE;
+}
+
+static gboolean leave_loop(GmmContender *self, GError **error) {
+  gmm_row_set_error(&self->row, ((const Loop *)self->state)->error, FALSE);
+  return TRUE;
+}
+
+static void close_loop(GmmContender *self) {
+  Loop *loop = g_steal_pointer(&self->state);
+  gst_element_set_state(loop->pipeline, GST_STATE_NULL);
+  gst_clear_buffer(&loop->result);
+  gst_object_unref(loop->pipeline);
+  gst_object_unref(loop->source);
+  gst_object_unref(loop->sink);
+  g_free(loop->command);
+  g_free(loop->expected);
+  g_free(loop);
+}
+
+static const GmmContenderOps loop_ops = {
+    .open = open_loop, .step = step_loop, .leave = leave_loop, .close = close_loop};
+
+static void race_on(GmmRace *race, const GmmScene *scene) {
+  static const char *const names[2][2] = {{"gpumatmul alone", "with the three ao elements"},
+                                          {"resident, alone", "resident, with the three"}};
+  GmmProblem *problem = race->problem;
+  GmmRow *rows[2][2];
+  Entry entries[2];
+  for (int with_ao = 0; with_ao < 2; with_ao++) {
+    entries[with_ao] = (Entry){scene, problem->matrix, race, NULL, with_ao};
+    entries[with_ao].products = multiply_plainly(&entries[with_ao]);
+  }
+  for (int i = 0; i < 4; i++) {
+    GmmContender *contender =
+        gmm_race_add(race, names[i / 2][i % 2], &loop_ops, &entries[i % 2], sizeof(Entry));
+    contender->mode.resident = i / 2;
+    contender->gives_no_result = TRUE; /* each step checks its own */
+    rows[i / 2][i % 2] = &contender->row;
+  }
+  /* The race only counts out the frames, which the scene holds. */
+  GmmProblem frames = {
+      .size = {1, 0}, .step_frames = 1, .n_starts = DISTINCT_FRAMES, .frames = scene->dark};
+  race->problem = &frames;
+  gmm_race_run(race);
+  race->problem = problem;
+  gboolean has_target =
+      race->cuda && scene->outputs == sizes[0].outputs && scene->pixels == sizes[0].inputs;
+  for (int i = 0; i < 2; i++) {
+    if (has_target)
+      gmm_row_add_target(rows[i][1], GMM_FIGURE_P50,
+                         gmm_row_figure(rows[i][0], GMM_FIGURE_P50) + TARGET_US,
+                         "gpumatmul alone + 10 µs");
+    g_free((float *)entries[i].products);
+  }
+}
+
+static void measure(GmmRace *race) {
+  GmmScene scene;
+  g_autoptr(GError) error = NULL;
+  if (gmm_scene_init(&scene, race->problem->size, &error))
+    race_on(race, &scene);
+  else
+    gmm_row_conclude(gmm_race_add_row(race, "all rows"), GMM_ROW_FAILED, "%s", error->message);
+  gmm_scene_clear(&scene);
+}
+
+const GmmSuite gmm_loop_suite = {.name = "loop",
+                                 .sizes = sizes,
+                                 .step = "frame",
+                                 .step_frames = 1,
+                                 .cuda_steps = 5000,
+                                 .cpu_steps = 500,
+                                 .measure = measure};

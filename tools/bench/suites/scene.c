@@ -1,0 +1,179 @@
+#include "tools/bench/suites/scene.h"
+
+#include "core/memory.h"
+#include "tools/bench/properties.h"
+#include "tools/bench/rig.h"
+
+#include <math.h>
+
+#define GAIN 0.4
+#define LEAK 0.01
+#define LIMIT 2.0
+#define STROKE 1.5
+
+const char *const gmm_stage_factories[N_STAGES] = {"aocalibrate", "aointegrator", "aomirror"};
+
+static GmmArray *new_random(gsize rows, gsize columns, double least, double most, GRand *dice,
+                            GError **error) {
+  GmmArray *array = gmm_array_new(GMM_FLOAT32, &(GmmShape){2, {rows, columns}}, error);
+  for (gsize i = 0; array && i < rows * columns; i++)
+    ((float *)array->data)[i] = (float)g_rand_double_range(dice, least, most);
+  return array;
+}
+
+/* A pyramid sensor's four pupils, and a reference that sums to 1 inside them. */
+static void draw_pupils(GmmScene *scene) {
+  float *mask = scene->mask->data;
+  float *reference = scene->reference->data;
+  gsize width = scene->pixels / scene->height;
+  double sum = 0;
+  for (gsize i = 0; i < scene->pixels; i++) {
+    gsize row = i / width;
+    double y = fmod(2 * ((double)row + 0.5) / (double)scene->height, 1) - 0.5;
+    double x = fmod(2 * ((double)(i % width) + 0.5) / (double)width, 1) - 0.5;
+    mask[i] = i == 0 || hypot(x, y) < 0.48 ? 1 : 0;
+    sum += mask[i] * reference[i];
+  }
+  for (gsize i = 0; i < scene->pixels; i++)
+    reference[i] = (float)(reference[i] / sum);
+}
+
+gboolean gmm_scene_init(GmmScene *scene, GmmSize size, GError **error) {
+  g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+  *scene = (GmmScene){
+      .height = (gsize)sqrt((double)size.inputs), .pixels = size.inputs, .outputs = size.outputs};
+  while (size.inputs % scene->height != 0)
+    scene->height--;
+  gsize width = size.inputs / scene->height;
+  gsize stride = GST_ROUND_UP_2(width);
+  if (!gmm_memory_check((size.inputs + size.outputs) * 16 * DISTINCT_FRAMES, error))
+    return FALSE;
+  scene->dark = new_random(scene->height, width, 90, 110, dice, error);
+  scene->mask = scene->dark ? new_random(scene->height, width, 0, 1, dice, error) : NULL;
+  scene->reference = scene->mask ? new_random(scene->height, width, 0.5, 1, dice, error) : NULL;
+  scene->offset = scene->reference ? new_random(1, size.outputs, -0.2, 0.2, dice, error) : NULL;
+  if (!scene->offset)
+    return FALSE;
+  draw_pupils(scene);
+  for (guint k = 0; k < DISTINCT_FRAMES; k++) {
+    guint16 *counts = g_new(guint16, scene->height * stride);
+    float *residual = g_new(float, size.outputs);
+    for (gsize i = 0; i < scene->height * stride; i++)
+      counts[i] = GUINT16_TO_LE((guint16)g_rand_int_range(dice, 200, 4096));
+    for (gsize i = 0; i < size.outputs; i++)
+      residual[i] = (float)g_rand_double_range(dice, -1, 1);
+    scene->frames[k] = gst_buffer_new_wrapped(counts, scene->height * stride * sizeof *counts);
+    scene->residuals[k] = gst_buffer_new_wrapped(residual, size.outputs * sizeof *residual);
+  }
+  return TRUE;
+}
+
+void gmm_scene_clear(GmmScene *scene) {
+  g_clear_pointer(&scene->dark, gmm_array_unref);
+  g_clear_pointer(&scene->mask, gmm_array_unref);
+  g_clear_pointer(&scene->reference, gmm_array_unref);
+  g_clear_pointer(&scene->offset, gmm_array_unref);
+  for (guint k = 0; k < DISTINCT_FRAMES; k++) {
+    gst_clear_buffer(&scene->frames[k]);
+    gst_clear_buffer(&scene->residuals[k]);
+  }
+}
+
+static void set_sample(GstElement *element, const char *property, const GmmArray *array) {
+  g_autoptr(GstBuffer) buffer =
+      gst_buffer_new_memdup(array->data, gmm_shape_count(&array->shape) * sizeof(float));
+  g_autoptr(GstCaps) caps = gmm_float_tensor_caps(array->shape.axes[0], array->shape.axes[1]);
+  g_autoptr(GstSample) sample = gst_sample_new(buffer, caps, NULL, NULL);
+  g_object_set(element, property, sample, NULL);
+}
+
+GstCaps *gmm_scene_frame_caps(const GmmScene *scene) {
+  return gst_caps_new_simple("video/x-raw", "format", G_TYPE_STRING, "GRAY16_LE", "height",
+                             G_TYPE_INT, (int)scene->height, "width", G_TYPE_INT,
+                             (int)(scene->pixels / scene->height), NULL);
+}
+
+GstElement *gmm_scene_make_element(const GmmScene *scene, guint stage, GError **error) {
+  GstElement *element = gmm_make_element(gmm_stage_factories[stage], error);
+  if (!element)
+    return NULL;
+  if (stage == CALIBRATE) {
+    set_sample(element, "dark-sample", scene->dark);
+    set_sample(element, "mask-sample", scene->mask);
+    set_sample(element, "reference-sample", scene->reference);
+    g_object_set(element, "normalize", TRUE, NULL);
+  } else if (stage == INTEGRATE) {
+    g_object_set(element, "gain", GAIN, "leak", LEAK, "limit", LIMIT, NULL);
+  } else {
+    set_sample(element, "offset-sample", scene->offset);
+    g_object_set(element, "min", -STROKE, "max", STROKE, NULL);
+  }
+  return element;
+}
+
+void gmm_scene_read_counts(const GmmScene *scene, gsize index, double *counts) {
+  GstMapInfo map;
+  if (!gst_buffer_map(scene->frames[index], &map, GST_MAP_READ))
+    return;
+  gsize width = scene->pixels / scene->height;
+  const guint16 *line = (const guint16 *)map.data;
+  for (gsize row = 0; row < scene->height; row++, line += GST_ROUND_UP_2(width)) {
+    for (gsize column = 0; column < width; column++)
+      *counts++ = GUINT16_FROM_LE(line[column]);
+  }
+  gst_buffer_unmap(scene->frames[index], &map);
+}
+
+gsize gmm_scene_calibrate(const GmmScene *scene, gsize index, gboolean compact, double *signal) {
+  const float *dark = scene->dark->data;
+  const float *mask = scene->mask->data;
+  const float *reference = scene->reference->data;
+  gmm_scene_read_counts(scene, index, signal);
+  double flux = 0;
+  for (gsize i = 0; i < scene->pixels; i++) {
+    signal[i] = (signal[i] - dark[i]) * mask[i];
+    flux += signal[i];
+  }
+  gsize given = 0;
+  for (gsize i = 0; i < scene->pixels; i++) {
+    if (!compact || mask[i] != 0)
+      signal[given++] = signal[i] / flux - reference[i] * mask[i];
+  }
+  return given;
+}
+
+void gmm_scene_control(const GmmScene *scene, const float *x, double *command, double *mirror) {
+  const float *offset = scene->offset->data;
+  for (gsize i = 0; i < scene->outputs; i++) {
+    if (command)
+      command[i] = CLAMP((1 - LEAK) * command[i] - GAIN * x[i], -LIMIT, LIMIT);
+    double wanted = (command ? command[i] : x[i]) + offset[i];
+    mirror[i] = CLAMP(wanted, -STROKE, STROKE);
+  }
+}
+
+double gmm_result_error(GstBuffer *result, const double *expected, gsize count) {
+  GstMapInfo map;
+  if (gst_buffer_get_size(result) != count * sizeof(float) ||
+      !gst_buffer_map(result, &map, GST_MAP_READ))
+    return INFINITY;
+  double wrong = 0;
+  double whole = 0;
+  for (gsize i = 0; i < count; i++) {
+    double difference = ((const float *)map.data)[i] - expected[i];
+    wrong += difference * difference;
+    whole += expected[i] * expected[i];
+  }
+  gst_buffer_unmap(result, &map);
+  return isnan(wrong) ? INFINITY : wrong > 0 ? sqrt(wrong / whole) : 0;
+}
+
+gboolean gmm_start_by_hand(GstElement *element, GstPad *source, GstPad *sink, GstCaps *caps) {
+  GstSegment segment;
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  return gst_pad_set_active(sink, TRUE) && gst_pad_set_active(source, TRUE) &&
+         gst_element_set_state(element, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE &&
+         gst_pad_push_event(source, gst_event_new_stream_start("bench")) &&
+         gst_pad_push_event(source, gst_event_new_caps(caps)) &&
+         gst_pad_push_event(source, gst_event_new_segment(&segment));
+}

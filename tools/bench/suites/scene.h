@@ -1,0 +1,42 @@
+/* A sensor, a mirror and their settings, with the control law in plain loops as the reference. */
+#pragma once
+
+#include "tools/bench/problem.h"
+
+#include <gst/gst.h>
+
+#define DISTINCT_FRAMES 32
+#define TOLERANCE 1e-5
+/* For the three elements together, at 120×120 pixels and 2500 outputs. */
+#define TARGET_US 10
+
+enum { CALIBRATE, INTEGRATE, MIRROR, N_STAGES };
+
+extern const char *const gmm_stage_factories[N_STAGES];
+
+typedef struct {
+  gsize height, pixels, outputs;
+  GmmArray *dark, *mask, *reference, *offset; /* float32 */
+  GstBuffer *frames[DISTINCT_FRAMES], *residuals[DISTINCT_FRAMES];
+} GmmScene;
+
+/* The size's inputs are a GRAY16 frame's pixels, and its outputs are the values of a command. It
+ * must be cleared also after a failure. */
+gboolean gmm_scene_init(GmmScene *scene, GmmSize size, GError **error);
+void gmm_scene_clear(GmmScene *scene);
+
+GstCaps *gmm_scene_frame_caps(const GmmScene *scene);
+GstElement *gmm_scene_make_element(const GmmScene *scene, guint stage, GError **error);
+
+/* A frame's counts, or its signal, with room for every pixel. The second gives the length. */
+void gmm_scene_read_counts(const GmmScene *scene, gsize index, double *counts);
+gsize gmm_scene_calibrate(const GmmScene *scene, gsize index, gboolean compact, double *signal);
+
+/* Integrates `x` into `command`, unless that is NULL, and gives what goes to the mirror. */
+void gmm_scene_control(const GmmScene *scene, const float *x, double *command, double *mirror);
+
+/* ‖result − expected‖ / ‖expected‖; infinite for a NaN or a wrong size. */
+double gmm_result_error(GstBuffer *result, const double *expected, gsize count);
+
+/* Plays an element or a bin between two linked pads of ours, and sends what precedes the frames. */
+gboolean gmm_start_by_hand(GstElement *element, GstPad *source, GstPad *sink, GstCaps *caps);
