@@ -163,10 +163,10 @@ static GType backend_type(void) {
 
 GParamSpec *gmm_matrix_element_precision_spec(const char *type_name, gboolean with_half) {
   static const GEnumValue values[] = {
-      {GMM_PRECISION_HALF,
-       "A real matrix in 16-bit floats, scaled for each row; all else in 32 bits", "half"},
-      {GMM_PRECISION_SINGLE, "32-bit floats; gives float32 or complex64", "single"},
-      {GMM_PRECISION_DOUBLE, "64-bit floats; gives float64 or complex128", "double"},
+      {GMM_PRECISION_HALF, "The matrix in 16-bit floats, scaled for each row; all else in 32 bits",
+       "half"},
+      {GMM_PRECISION_SINGLE, "32-bit floats", "single"},
+      {GMM_PRECISION_DOUBLE, "64-bit floats", "double"},
       {0}};
   return g_param_spec_enum("precision", "Precision",
                            "The precision of the stored matrix, the sums and the results, whatever "
@@ -225,8 +225,7 @@ void gmm_matrix_element_install_properties(GObjectClass *klass) {
       "devices", "Devices",
       "Device numbers such as \"0,2,3\", or \"all\": one part of the matrix for each entry (a "
       "solve takes one). Entries may repeat; the CPU is device 0. With MPI they count workers from "
-      "0, and "
-      "a product takes all unless this is set",
+      "0, and a product takes all unless this is set",
       "0", GMM_SET_AT_START);
   specs[PROP_CPU_CORE] = g_param_spec_int(
       "cpu-core", "CPU core", "Pins the streaming thread to this core, counted from 0; -1 for any",

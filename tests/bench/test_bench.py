@@ -124,7 +124,8 @@ def test_pixels_give_each_element_a_twin(measure, backend):
 def test_loop_is_timed_with_and_without_the_ao_elements(measure, backend):
     rows = measure("--suite=loop", *TINY, backend=backend)
     assert {"gpumatmul alone", "with the three ao elements"} < set(rows)
-    assert all(row["status"] == "ok" and 0 < row["error"] < 1e-5 for row in rows.values())
+    for row in rows.values():
+        assert_timed_and_checked(row)
 
 
 def test_chain_has_every_mix_of_resident_and_plain(measure, backend):
@@ -231,7 +232,8 @@ def test_variants_are_rows_and_a_wrong_one_fails_the_run(measure):
 
 
 @pytest.mark.parametrize(
-    "suite", ["latency", "batch", "out-of-core", "solve", "audio", "memory", "chain", "swap"]
+    "suite",
+    ["latency", "batch", "out-of-core", "solve", "audio", "memory", "loop", "chain", "swap"],
 )
 def test_every_suite_checks_the_element(measure, suite):
     rows = measure(f"--suite={suite}", *TINY, "--shape=9x8", "--set", "alpha=2", status=1)

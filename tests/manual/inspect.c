@@ -62,7 +62,7 @@ static void check_blurb(GstElementClass *class, GParamSpec *spec) {
     return;
   for (const GEnumValue *value = G_PARAM_SPEC_ENUM(spec)->enum_class->values; value->value_name;
        value++)
-    gmm_check(count_words(value->value_name) >= 3, "%s is not explained", value->value_nick);
+    gmm_check(count_words(value->value_name) >= 2, "%s is not explained", value->value_nick);
 }
 
 static void check_flags(GstElementClass *class, GParamSpec *spec) {

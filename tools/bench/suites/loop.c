@@ -1,6 +1,6 @@
 /* What the three ao elements add to a loop: gpumatmul on a camera's frames, alone and between them.
- * That is less than they take by themselves, since aocalibrate fills the product's own pool, and so
- * spares it the reading and converting of the frame. */
+ * That differs from what they take by themselves, since the product then gets floats in its own
+ * pool, and not pixels in ordinary memory. */
 #include "core/error.h"
 #include "tools/bench/clock.h"
 #include "tools/bench/element.h"
@@ -9,9 +9,6 @@
 #include "tools/bench/suites/suite.h"
 
 #include <math.h>
-
-/* Brings the product of a normalised frame to the size of a command. */
-#define ALPHA 300.0
 
 static const GmmSize sizes[] = {{2500, 14400}, {0, 0}};
 
@@ -32,6 +29,11 @@ typedef struct {
   double error;
 } Loop;
 
+/* Brings the product of a normalised frame to the size of a command. */
+static double alpha_for(const GmmScene *scene) {
+  return 2.5 * sqrt((double)scene->pixels);
+}
+
 static float *multiply_plainly(const Entry *entry) {
   const GmmScene *scene = entry->scene;
   float *products = g_new(float, DISTINCT_FRAMES * scene->outputs);
@@ -46,7 +48,7 @@ static float *multiply_plainly(const Entry *entry) {
       double sum = 0;
       for (gsize k = 0; k < scene->pixels; k++)
         sum += row[k] * x[k];
-      products[index * scene->outputs + i] = (float)(ALPHA * sum);
+      products[index * scene->outputs + i] = (float)(alpha_for(scene) * sum);
     }
   }
   g_free(x);
@@ -65,9 +67,11 @@ static GstElement *make_product(const GmmContender *self, GError **error) {
   g_autoptr(GstElement) product = gmm_make_element("gpumatmul", error);
   if (!product || !gmm_set_property(product, "backend", entry->race->backend, error))
     return NULL;
-  g_object_set(product, "resident", self->mode.resident, "alpha", ALPHA, NULL);
+  g_object_set(product, "resident", self->mode.resident, "alpha", alpha_for(entry->scene), NULL);
   gmm_set_matrix_sample(product, entry->matrix);
-  return g_steal_pointer(&product);
+  return gmm_set_properties(product, entry->race->options->properties, error)
+             ? g_steal_pointer(&product)
+             : NULL;
 }
 
 /* Takes the element, and moves `end` to its source pad. */
