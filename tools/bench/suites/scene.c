@@ -29,7 +29,8 @@ static void draw_pupils(GmmScene *scene) {
   double sum = 0;
   for (gsize i = 0; i < scene->pixels; i++) {
     gsize row = i / width;
-    double y = fmod(2 * ((double)row + 0.5) / (double)scene->height, 1) - 0.5;
+    double y =
+        scene->height == 1 ? 0 : fmod(2 * ((double)row + 0.5) / (double)scene->height, 1) - 0.5;
     double x = fmod(2 * ((double)(i % width) + 0.5) / (double)width, 1) - 0.5;
     mask[i] = i == 0 || hypot(x, y) < 0.48 ? 1 : 0;
     sum += mask[i] * reference[i];
