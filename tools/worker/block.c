@@ -3,6 +3,8 @@
 #include "core/error.h"
 #include "tools/worker/post.h"
 
+#include <string.h>
+
 static int control_tag(const Block *block) {
   return gmm_mpi_tag(block->number, GMM_CHANNEL_CONTROL);
 }
@@ -49,6 +51,10 @@ static gboolean open_engine(Block *block, const GmmPartSpec *spec, GError **erro
 static gboolean receive_values(Block *block, const GmmOrder *order, GmmArray *array) {
   gsize bytes = gmm_shape_count(&array->shape) * gmm_type_size(array->type);
   gsize piece = gmm_mpi_matrix_piece(order);
+  /* The thread that serves frames may be the one to copy a piece, and a huge page that is touched
+   * first there holds it for a quarter of a millisecond. */
+  if (order->gently)
+    memset(array->data, 0, bytes);
   post_answer(&(GmmAnswer){0}, NULL, control_tag(block));
   for (gsize first = 0; first < bytes; first += piece) {
     if (!post_fetch((char *)array->data + first, (int)MIN(piece, bytes - first), control_tag(block),
