@@ -324,11 +324,7 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
 /* The object */
 
 static void dispatch_properties_changed(GObject *object, guint count, GParamSpec **specs) {
-  /* A controller's step must not commit half of what another thread is setting. */
-  gboolean only_numbers = TRUE;
-  for (guint i = 0; i < count; i++)
-    only_numbers &= (specs[i]->flags & GST_PARAM_CONTROLLABLE) != 0;
-  if (!only_numbers) {
+  if (gmm_is_more_than_control(count, specs)) {
     GST_OBJECT_LOCK(object);
     gmm_ao_element_commit(GMM_AO_ELEMENT(object));
     GST_OBJECT_UNLOCK(object);

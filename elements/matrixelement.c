@@ -460,11 +460,7 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
 }
 
 static void dispatch_properties_changed(GObject *object, guint count, GParamSpec **specs) {
-  /* A controller's step must not commit half of what another thread is setting. */
-  gboolean only_numbers = TRUE;
-  for (guint i = 0; i < count; i++)
-    only_numbers &= (specs[i]->flags & GST_PARAM_CONTROLLABLE) != 0;
-  if (!only_numbers)
+  if (gmm_is_more_than_control(count, specs))
     gmm_matrix_swap_commit(GMM_MATRIX_ELEMENT(object));
   G_OBJECT_CLASS(gmm_matrix_element_parent_class)
       ->dispatch_properties_changed(object, count, specs);

@@ -14,3 +14,7 @@ static inline GstStateChangeReturn gmm_transform_change_state(GstElement *elemen
   GST_PAD_STREAM_UNLOCK(GST_BASE_TRANSFORM_SINK_PAD(element));
   return result;
 }
+
+/* Whether changed properties hold any that is not controllable. A controller's step must not commit
+ * half of what another thread is setting. */
+gboolean gmm_is_more_than_control(guint count, GParamSpec **specs);
