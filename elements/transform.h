@@ -1,9 +1,10 @@
-/* The change_state() of a GstBaseTransform's subclass. The base class opens the sink pad before it
- * calls start(); this keeps a stream that is already running out until that has ended. */
+/* What the matrix and the ao elements both add to GstBaseTransform. */
 #pragma once
 
 #include <gst/base/gstbasetransform.h>
 
+/* The base class opens the sink pad before it calls start(); this keeps a stream that is already
+ * running out until that has ended. */
 static inline GstStateChangeReturn gmm_transform_change_state(GstElement *element,
                                                               GstStateChange transition) {
   GstElementClass *base = g_type_class_peek(GST_TYPE_BASE_TRANSFORM);
@@ -17,4 +18,10 @@ static inline GstStateChangeReturn gmm_transform_change_state(GstElement *elemen
 
 /* Whether changed properties hold any that is not controllable. A controller's step must not commit
  * half of what another thread is setting. */
-gboolean gmm_is_more_than_control(guint count, GParamSpec **specs);
+static inline gboolean gmm_is_more_than_control(guint count, GParamSpec **specs) {
+  for (guint i = 0; i < count; i++) {
+    if (!(specs[i]->flags & GST_PARAM_CONTROLLABLE))
+      return TRUE;
+  }
+  return FALSE;
+}
