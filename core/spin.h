@@ -27,6 +27,13 @@ static inline __attribute__((always_inline)) void gmm_fetch_to_write(const void 
   }
 }
 
+/* For memory that the next frame will write, and that a device or another core has read since the
+ * last. More than this would not stay in the cache. */
+static inline void gmm_reclaim(const void *start, size_t bytes) {
+  const size_t most = (size_t)256 << 10;
+  gmm_fetch_to_write(start, bytes < most ? bytes : most);
+}
+
 /* Between frames the caches cool, and the processor's own prefetching stops at each page. These
  * ask for the bytes `ahead` of `start`, which may lie outside the array. */
 static inline __attribute__((always_inline)) void gmm_fetch(const void *start, ptrdiff_t ahead,

@@ -4,7 +4,6 @@
 #include "core/memory.h"
 #include "core/spin.h"
 #include "elements/aoplan.h"
-#include "elements/buffer.h"
 #include "elements/transform.h"
 
 #include <gst/video/video.h>
@@ -13,6 +12,7 @@
 #define MAX_VALUES ((gsize)1 << 28)
 
 static GstBaseTransformClass *parent_class;
+static _Atomic GstPadChainFunction parent_chain;
 
 static gsize output_bytes(const GmmAoElement *self) {
   return gmm_shape_count(&self->output) * sizeof(float);
@@ -25,14 +25,9 @@ static gboolean report(GmmAoElement *self, GError *error) {
 
 /* Starting and stopping */
 
-static void drop_pool(GmmAoElement *self) {
-  gst_clear_buffer(&self->spare);
-  gst_clear_object(&self->pool);
-}
-
 static gboolean stop(GstBaseTransform *base) {
   GmmAoElement *self = GMM_AO_ELEMENT(base);
-  drop_pool(self);
+  gmm_spare_clear(&self->spare);
   gmm_ao_plans_stop(self);
   gmm_stats_stop(&self->stats);
   self->caps_refused = self->caps_withheld = FALSE;
@@ -118,7 +113,7 @@ static GstCaps *fixate_caps(GstBaseTransform *base, GstPadDirection direction, G
                             GstCaps *offered) {
   gst_caps_unref(offered);
   /* Downstream cannot configure its pool for new caps while a buffer is out. */
-  drop_pool(GMM_AO_ELEMENT(base));
+  gmm_spare_clear(&GMM_AO_ELEMENT(base)->spare);
   GError *error = NULL;
   GstCaps *output = choose_output(GMM_AO_ELEMENT(base), caps, &error);
   if (!output)
@@ -199,7 +194,7 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
 
 /* Downstream's pool where it offers one, since gpumatmul's is pinned; otherwise a plain one. */
 static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query) {
-  drop_pool(GMM_AO_ELEMENT(base));
+  gmm_spare_clear(&GMM_AO_ELEMENT(base)->spare);
   guint size = (guint)output_bytes(GMM_AO_ELEMENT(base));
   if (gst_query_get_n_allocation_params(query) == 0)
     gst_query_add_allocation_param(query, NULL,
@@ -227,7 +222,7 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
   if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION && GMM_AO_ELEMENT(base)->caps_withheld)
     return FALSE;
   if (direction == GST_PAD_SINK && GST_QUERY_TYPE(query) == GST_QUERY_DRAIN)
-    drop_pool(GMM_AO_ELEMENT(base));
+    gmm_spare_clear(&GMM_AO_ELEMENT(base)->spare);
   return gmm_answer_push_only(query) || parent_class->query(base, direction, query);
 }
 
@@ -253,72 +248,81 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discon
   return parent_class->submit_input_buffer(base, discont, buffer);
 }
 
-static gboolean process(GmmAoElement *self, GstBuffer *input, const GmmValues *frame,
-                        GstBuffer *output, GError **error) {
-  GstMapInfo map;
-  if (gst_buffer_get_size(output) != output_bytes(self) ||
-      !gst_buffer_map(output, &map, GST_MAP_WRITE))
-    return gmm_fail(error, GMM_ERROR_MEMORY, "downstream's pool gave a buffer that is unusable");
-  self->plan = gmm_reloader_take(self->reloader, self->plan, GST_BUFFER_OFFSET(input),
-                                 GST_BUFFER_PTS(input));
-  if (GMM_AO_ELEMENT_GET_CLASS(self)->process(self, self->plan->tables, frame, (float *)map.data))
-    GST_BUFFER_FLAG_UNSET(output, GST_BUFFER_FLAG_GAP);
-  else
-    GST_BUFFER_FLAG_SET(output, GST_BUFFER_FLAG_GAP);
-  gst_buffer_unmap(output, &map);
+/* Gives the buffer mapped. */
+static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *input,
+                                           GstBuffer **output) {
+  GmmAoElement *self = GMM_AO_ELEMENT(base);
+  if (G_LIKELY(self->spare.buffer)) {
+    *output = g_steal_pointer(&self->spare.buffer);
+    self->results = self->spare.map;
+    parent_class->copy_metadata(base, input, *output);
+    return GST_FLOW_OK;
+  }
+  GstFlowReturn outcome = parent_class->prepare_output_buffer(base, input, output);
+  if (outcome != GST_FLOW_OK || gmm_map_output(*output, output_bytes(self), &self->results))
+    return outcome;
+  gst_clear_buffer(output);
+  GError *error = NULL;
+  gmm_set_error(&error, GMM_ERROR_MEMORY, "downstream's pool gave a buffer that is unusable");
+  report(self, error);
+  return GST_FLOW_ERROR;
+}
+
+static void follow_controllers(GmmAoElement *self, GstClockTime timestamp) {
+  const GstSegment *segment = &self->parent.segment;
+  if (!GST_OBJECT(self)->control_bindings || segment->format != GST_FORMAT_TIME)
+    return;
+  GstClockTime time = gst_segment_to_stream_time(segment, GST_FORMAT_TIME, timestamp);
+  if (GST_CLOCK_TIME_IS_VALID(time))
+    gst_object_sync_values(GST_OBJECT(self), time);
+}
+
+static gboolean hold_input(GmmAoElement *self, GstBuffer *input, GError **error) {
+  if (!gmm_buffer_map_full(&self->input, input, &self->format,
+                           self->memory_checked ? GMM_MAP_TRUSTED : 0, error))
+    return FALSE;
+  gst_buffer_ref(input);
+  self->memory_checked = TRUE;
   return TRUE;
+}
+
+static void release_input(GmmAoElement *self) {
+  g_autoptr(GstBuffer) input = self->input.buffer;
+  gmm_buffer_unmap(&self->input);
 }
 
 static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *input, GstBuffer *output) {
   GmmAoElement *self = GMM_AO_ELEMENT(base);
-  if (GST_OBJECT(self)->control_bindings && base->segment.format == GST_FORMAT_TIME) {
-    GstClockTime time =
-        gst_segment_to_stream_time(&base->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(input));
-    if (GST_CLOCK_TIME_IS_VALID(time))
-      gst_object_sync_values(GST_OBJECT(self), time);
-  }
+  follow_controllers(self, GST_BUFFER_PTS(input));
   gboolean gap = GST_BUFFER_FLAG_IS_SET(input, GST_BUFFER_FLAG_GAP);
-  GmmMappedBuffer mapped;
   GError *error = NULL;
-  mapped.buffer = NULL;
-  gboolean done =
-      (gap || gmm_buffer_map_full(&mapped, input, &self->format,
-                                  self->memory_checked ? GMM_MAP_TRUSTED : 0, &error)) &&
-      process(self, input, gap ? NULL : &mapped.values, output, &error);
-  gmm_buffer_unmap(&mapped);
-  if (!done) {
+  if (!gap && !hold_input(self, input, &error)) {
+    gst_buffer_unmap(output, &self->results);
     report(self, error);
     return GST_FLOW_ERROR;
   }
-  self->memory_checked |= !gap;
+  self->plan = gmm_reloader_take(self->reloader, self->plan, GST_BUFFER_OFFSET(input),
+                                 GST_BUFFER_PTS(input));
+  if (GMM_AO_ELEMENT_GET_CLASS(self)->process(
+          self, self->plan->tables, gap ? NULL : &self->input.values, (float *)self->results.data))
+    GST_BUFFER_FLAG_UNSET(output, GST_BUFFER_FLAG_GAP);
+  else
+    GST_BUFFER_FLAG_SET(output, GST_BUFFER_FLAG_GAP);
+  gst_buffer_unmap(output, &self->results);
   gmm_failure_forget(&self->failure);
   gmm_stats_count(&self->stats, 1, self->arrival, gmm_now_ns());
   return GST_FLOW_OK;
 }
 
-static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *input,
-                                           GstBuffer **output) {
-  GmmAoElement *self = GMM_AO_ELEMENT(base);
-  if (G_UNLIKELY(!self->spare))
-    return parent_class->prepare_output_buffer(base, input, output);
-  *output = g_steal_pointer(&self->spare);
-  parent_class->copy_metadata(base, input, *output);
-  return GST_FLOW_OK;
-}
-
-/* It is called once more after each push, when the time that it takes delays nothing. */
-static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output) {
-  GmmAoElement *self = GMM_AO_ELEMENT(base);
-  if (base->queued_buf)
-    return parent_class->generate_output(base, output);
-  if (!self->pool)
-    self->pool = gst_base_transform_get_buffer_pool(base);
-  if (self->pool && !self->spare)
-    gst_buffer_pool_acquire_buffer(
-        self->pool, &self->spare,
-        &(GstBufferPoolAcquireParams){.flags = GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT});
-  *output = NULL;
-  return GST_FLOW_OK;
+/* What can wait is done after the push, when it delays nothing. */
+static GstFlowReturn chain(GstPad *pad, GstObject *element, GstBuffer *buffer) {
+  GmmAoElement *self = GMM_AO_ELEMENT(element);
+  release_input(self); /* of a frame whose result is fed straight back */
+  GstFlowReturn outcome = parent_chain(pad, element, buffer);
+  release_input(self);
+  if (outcome == GST_FLOW_OK)
+    gmm_spare_refill(&self->spare, &self->parent, output_bytes(self));
+  return outcome;
 }
 
 /* The object */
@@ -366,7 +370,6 @@ static void init_class(gpointer klass, gpointer data) {
   base->transform_size = transform_size;
   base->submit_input_buffer = submit_input_buffer;
   base->prepare_output_buffer = prepare_output_buffer;
-  base->generate_output = generate_output;
   base->transform = transform;
 }
 
@@ -383,6 +386,8 @@ static void init_instance(GTypeInstance *instance, gpointer element_class) {
   self->stats.add_counts = klass->add_stats;
   gmm_stats_set_facts(&self->stats, "generation", G_TYPE_UINT64, (guint64)0, NULL);
   self->reloader = gmm_reloader_new(&self->stats, gmm_ao_plans_reload, gmm_ao_plan_free);
+  parent_chain = GST_PAD_CHAINFUNC(self->parent.sinkpad);
+  gst_pad_set_chain_function(self->parent.sinkpad, chain);
   gst_base_transform_set_gap_aware(&self->parent, TRUE);
 }
 

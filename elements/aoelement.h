@@ -4,9 +4,11 @@
 
 #include "core/operand.h"
 #include "elements/arraysource.h"
+#include "elements/buffer.h"
 #include "elements/caps.h"
 #include "elements/reloader.h"
 #include "elements/report.h"
+#include "elements/spare.h"
 
 #include <gst/base/gstbasetransform.h>
 
@@ -71,8 +73,9 @@ typedef struct {
   GmmAoPlan *plan;
   GmmFormat format;
   guint64 arrival;
-  GstBufferPool *pool;
-  GstBuffer *spare; /* the next output, taken from the pool while no frame waits */
+  GmmMappedBuffer input; /* with a reference, until its result has been pushed */
+  GstMapInfo results;
+  GmmSpare spare;
   gboolean memory_checked;
   gboolean caps_refused;
   gboolean caps_withheld; /* audio's, until a buffer shows how long a frame is */

@@ -32,5 +32,6 @@ element_sources = files(
   'report.c',
   'scheduling.c',
   'slicer.c',
+  'spare.c',
   'stats.c',
 )

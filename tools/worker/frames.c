@@ -9,8 +9,6 @@
 /* What a frame after a long pause may lose, and what keeps an idle worker's load near zero. */
 #define LONGEST_NAP G_TIME_SPAN_MILLISECOND
 
-#define FETCHED_BYTES ((gsize)256 << 10)
-
 static int jobs_tag(const Block *block) {
   return gmm_mpi_tag(block->number, GMM_CHANNEL_JOBS);
 }
@@ -70,8 +68,7 @@ static gpointer run_frames(gpointer data) {
       compute(block, slot, vectors);
     guint64 ended = gmm_now_ns();
     send_results(block, vectors * block->spec.rows * size);
-    /* The product's threads have taken these lines, or pushed them out of the cache. */
-    gmm_fetch_to_write(block->x, MIN(bytes, FETCHED_BYTES));
+    gmm_reclaim(block->x, bytes);
     gmm_histogram_add(&block->times, ended - began);
   }
   return NULL;

@@ -1,0 +1,19 @@
+/* An element's next output buffer, made ready while no frame waits. */
+#pragma once
+
+#include <gst/base/gstbasetransform.h>
+
+typedef struct {
+  GstBufferPool *pool;
+  GstBuffer *buffer; /* NULL, or mapped for writing */
+  GstMapInfo map;
+} GmmSpare;
+
+/* FALSE for a buffer of another size too. */
+gboolean gmm_map_output(GstBuffer *buffer, gsize bytes, GstMapInfo *map);
+
+/* Stays empty if the element's pool has no buffer of that size to give at once. */
+void gmm_spare_refill(GmmSpare *spare, GstBaseTransform *element, gsize bytes);
+
+/* Also lets go of the pool. */
+void gmm_spare_clear(GmmSpare *spare);
