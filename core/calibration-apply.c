@@ -38,9 +38,7 @@ INLINE float weigh_pixel(Stretch stretch, gboolean is_uint16, gboolean weighted,
     memcpy(&x, stretch.pixels + i * sizeof x, sizeof x);
   }
   x = (x - stretch.dark[i]) * (weighted ? stretch.weights[i] : 1);
-  guint32 bits = gmm_bits_of(x) & -(guint32)!isnan(stretch.dark[i]);
-  memcpy(&x, &bits, sizeof x);
-  return x;
+  return gmm_zero_unless(x, !isnan(stretch.dark[i]));
 }
 
 INLINE double weigh_as(float *restrict target, Stretch stretch, gboolean is_uint16,
@@ -79,11 +77,15 @@ GMM_VECTORISED static double weigh(float *restrict target, Stretch stretch) {
                          : weigh_as(target, stretch, FALSE, FALSE);
 }
 
+static gboolean lies_as(const GmmValues *frame, GmmType type) {
+  GmmEncoding plain = gmm_encoding_plain(type);
+  return gmm_encoding_equal(&frame->encoding, &plain);
+}
+
 /* Gives the flux. Cameras' usual types are read where they lie. */
 static double weigh_frame(const GmmCalibration *self, const GmmValues *frame, float *target) {
   const GmmEncoding *encoding = &frame->encoding;
-  gboolean in_place = (encoding->type == GMM_UINT16 || encoding->type == GMM_FLOAT32) &&
-                      !encoding->swapped && encoding->scale == 1 && encoding->row_values == 0;
+  gboolean in_place = lies_as(frame, GMM_UINT16) || lies_as(frame, GMM_FLOAT32);
   double flux = 0;
   gmm_fetch_from_afar(frame->data, 0, MIN(FAR_BYTES, self->pixels));
   for (gsize first = 0; first < self->pixels; first += CHUNK) {
@@ -102,11 +104,10 @@ static double weigh_frame(const GmmCalibration *self, const GmmValues *frame, fl
   return flux;
 }
 
-/* Only an exponent of all ones carries into the sign bit of what it gives. */
 INLINE guint32 finish_value(float *restrict signal, float scale, const float *restrict reference,
                             gsize i) {
   signal[i] = signal[i] * scale - reference[i];
-  return (gmm_bits_of(signal[i]) & 0x7f800000U) + 0x00800000U;
+  return gmm_carry_unless_finite(signal[i]);
 }
 
 /* FALSE if a result is not finite. It goes from the end, which the first pass has left in the
@@ -129,10 +130,46 @@ GMM_VECTORISED static gboolean finish(float *restrict signal, float scale,
   return all >> 31 == 0;
 }
 
+/* Whole counts give their flux for little, and then the signal is written only once. */
+
+GMM_VECTORISED static guint64 sum_counts(const guint16 *counts, const gint8 *inside, gsize pixels) {
+  guint64 sum = 0;
+  for (gsize first = 0; first < pixels; first += G_MAXUINT16) {
+    guint32 part = 0;
+    for (gsize i = first; i < MIN(pixels, first + G_MAXUINT16); i++)
+      part += (guint16)(counts[i] & inside[i]);
+    sum += part;
+  }
+  return sum;
+}
+
+GMM_VECTORISED static void scale_counts(float *restrict signal, const guint16 *counts, float scale,
+                                        const GmmCalibration *self) {
+  const float *dark = self->dark->data;
+  const float *reference = self->reference->data;
+  for (gsize i = 0; i < self->pixels; i++)
+    signal[i] =
+        gmm_zero_unless(((float)counts[i] - dark[i]) * scale - reference[i], !isnan(dark[i]));
+}
+
+static gboolean is_enough(const GmmCalibration *self, double flux, double min_flux) {
+  return isfinite(flux) && flux > min_flux && (!self->normalize || flux >= FLT_MIN);
+}
+
 static gboolean calibrate(GmmCalibration *self, const GmmValues *frame, double min_flux,
                           float *signal, double *flux) {
+  if (self->inside && lies_as(frame, GMM_UINT16) && (guintptr)frame->data % sizeof(guint16) == 0) {
+    *flux = (double)sum_counts(frame->data, self->inside->data, self->pixels) - self->dark_flux;
+    if (!is_enough(self, *flux, min_flux))
+      return FALSE;
+    double scale = self->normalize ? 1 / *flux : 1;
+    if (G_LIKELY(scale <= self->most_scale)) {
+      scale_counts(signal, frame->data, (float)scale, self);
+      return TRUE;
+    }
+  }
   *flux = weigh_frame(self, frame, self->scratch ? self->scratch->data : signal);
-  if (!isfinite(*flux) || *flux <= min_flux || (self->normalize && *flux < FLT_MIN))
+  if (!is_enough(self, *flux, min_flux))
     return FALSE;
   if (self->scratch)
     gmm_gather_run(&self->gather, signal, self->scratch->data);

@@ -14,4 +14,9 @@ struct GmmCalibration {
   gboolean has_reference;
   GmmGather gather;  /* without indices where the output is the whole frame in its own order */
   GmmArray *scratch; /* the whole frame, for the gather to pick from */
+
+  /* For 16-bit counts, where there is neither a weight nor a gather; otherwise `inside` is NULL. */
+  GmmArray *inside;  /* a byte for each pixel: −1 in the mask, 0 outside */
+  double dark_flux;  /* the dark's sum over the mask */
+  double most_scale; /* up to which no result can overflow */
 };

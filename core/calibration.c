@@ -223,6 +223,28 @@ static gboolean make_reference(GmmCalibration *self, const Settings *settings,
   return TRUE;
 }
 
+static gboolean prepare_for_counts(GmmCalibration *self, GError **error) {
+  if (self->weights || self->scratch)
+    return TRUE;
+  self->inside = new_table(GMM_INT8, self->pixels, error);
+  if (!self->inside)
+    return FALSE;
+  const float *dark = self->dark->data;
+  const float *reference = self->reference->data;
+  double largest_dark = 0;
+  double largest_reference = 0;
+  for (gsize i = 0; i < self->pixels; i++) {
+    if (isnan(dark[i]))
+      continue;
+    ((gint8 *)self->inside->data)[i] = -1;
+    self->dark_flux += dark[i];
+    largest_dark = fmax(largest_dark, fabsf(dark[i]));
+    largest_reference = fmax(largest_reference, fabsf(reference[i]));
+  }
+  self->most_scale = (FLT_MAX / 2 - largest_reference) / (G_MAXUINT16 + largest_dark);
+  return TRUE;
+}
+
 GmmCalibration *gmm_calibration_new(const Settings *settings, const GmmShape *frame,
                                     GPtrArray *doubts, GError **error) {
   GmmCalibration *self = g_new0(GmmCalibration, 1);
@@ -232,7 +254,7 @@ GmmCalibration *gmm_calibration_new(const Settings *settings, const GmmShape *fr
       !check_whole_frame(settings, &settings->gains, frame, error) ||
       !check_whole_frame(settings, &settings->mask, frame, error) ||
       !make_weights(self, settings, error) || !make_gather(self, settings, frame, doubts, error) ||
-      !make_reference(self, settings, frame, doubts, error))
+      !make_reference(self, settings, frame, doubts, error) || !prepare_for_counts(self, error))
     g_clear_pointer(&self, gmm_calibration_free);
   return self;
 }
@@ -242,6 +264,7 @@ void gmm_calibration_free(GmmCalibration *calibration) {
   g_clear_pointer(&calibration->weights, gmm_array_unref);
   g_clear_pointer(&calibration->reference, gmm_array_unref);
   g_clear_pointer(&calibration->scratch, gmm_array_unref);
+  g_clear_pointer(&calibration->inside, gmm_array_unref);
   gmm_gather_clear(&calibration->gather);
   g_free(calibration);
 }

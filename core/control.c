@@ -1,5 +1,6 @@
 #include "core/control.h"
 
+#include "core/bits.h"
 #include "core/convert.h"
 #include "core/error.h"
 #include "core/spin.h"
@@ -13,6 +14,17 @@
 /* Values whose memory is asked for at once, before any is needed. */
 #define FETCHED ((gsize)4096)
 
+#define INLINE static inline __attribute__((always_inline))
+
+/* What one frame's command is made of. */
+typedef struct {
+  const float *x; /* NULL holds the command */
+  const GmmIntegrator *integrator;
+  GmmIntegratorNumbers numbers;
+  const float *offset;
+  GmmRange range;
+} Step;
+
 struct GmmControl {
   gsize count;
   /* The integrator's in doubles, so that a small gain or leak is not rounded away; the mirror's in
@@ -20,6 +32,8 @@ struct GmmControl {
   GmmArray *command;
   gboolean commanded; /* the mirror has had a good frame */
   GmmArray *x;        /* for frames that are not floats already */
+  Step step;
+  void (*settle)(GmmControl *control); /* NULL once `command` has followed the step */
 };
 
 struct GmmIntegrator {
@@ -50,6 +64,12 @@ void gmm_control_free(GmmControl *control) {
 void gmm_control_reset(GmmControl *control) {
   memset(control->command->data, 0, control->count * sizeof(double));
   control->commanded = FALSE;
+}
+
+void gmm_control_settle(GmmControl *control) {
+  if (control->settle)
+    control->settle(control);
+  control->settle = NULL;
 }
 
 /* The largest finite float that is not above `value`; −infinity if there is none. */
@@ -99,20 +119,34 @@ static const float *read_doubles(GmmControl *control, const GmmValues *frame) {
   return x;
 }
 
-/* NULL unless every value is finite. */
+/* The values may still be infinite or NaN. */
 static const float *read_frame(GmmControl *control, const GmmValues *frame) {
   if (!frame)
     return NULL;
   if (frame->encoding.type == GMM_FLOAT64)
     return read_doubles(control, frame);
   GmmEncoding floats = gmm_encoding_plain(GMM_FLOAT32);
-  const void *x = frame->data;
-  gmm_fetch_from_afar(x, 0, MIN(FETCHED, control->count) * sizeof(float));
-  if (!gmm_encoding_equal(&frame->encoding, &floats) || (guintptr)x % sizeof(float) != 0) {
-    gmm_values_read(frame, 0, control->count, GMM_FLOAT32, control->x->data);
-    x = control->x->data;
-  }
-  return gmm_find_not_finite(GMM_FLOAT32, x, control->count) == control->count ? x : NULL;
+  gmm_fetch_from_afar(frame->data, 0, MIN(FETCHED, control->count) * sizeof(float));
+  if (gmm_encoding_equal(&frame->encoding, &floats) && (guintptr)frame->data % sizeof(float) == 0)
+    return frame->data;
+  gmm_values_read(frame, 0, control->count, GMM_FLOAT32, control->x->data);
+  return control->x->data;
+}
+
+/* A frame that turns out not to be finite has changed nothing yet, and is done again as none. */
+static GmmControlOutcome give(GmmControl *control,
+                              GmmControlOutcome (*compute)(const GmmControl *, float *),
+                              float *command) {
+  GmmControlOutcome outcome = compute(control, command);
+  if (G_LIKELY(!outcome.held || !control->step.x))
+    return outcome;
+  control->step.x = NULL;
+  return compute(control, command);
+}
+
+INLINE float clamp(float value, float least, float most) {
+  value = value < most ? value : most;
+  return value > least ? value : least;
 }
 
 /* The integrator */
@@ -139,64 +173,75 @@ void gmm_integrator_free(GmmIntegrator *integrator) {
   g_free(integrator);
 }
 
-/* A conditional expression here would keep the compiler from vectorising. */
-static inline double zero_unless(double value, gboolean kept) {
-  guint64 bits;
-  memcpy(&bits, &value, sizeof bits);
-  bits &= -(guint64)kept;
-  memcpy(&value, &bits, sizeof value);
-  return value;
+/* No product of three floats overflows a double, so there is no infinity to make a NaN of. */
+INLINE double integrate(Step step, gboolean moves, gboolean tabled, double state, gsize i) {
+  if (!moves)
+    return state;
+  double leak = tabled ? ((const float *)step.integrator->leaks->data)[i] : 0;
+  double gain = tabled ? ((const float *)step.integrator->gains->data)[i] : 1;
+  return (1 - step.numbers.leak - leak) * state - step.numbers.gain * gain * step.x[i];
 }
 
-/* No product of three floats overflows a double, so there is no infinity to make a NaN of. Limits
- * are floats, so rounding the command cannot carry it past them. */
-static inline __attribute__((always_inline)) gsize
-integrate(const GmmIntegrator *tables, GmmIntegratorNumbers numbers, const float *restrict x,
-          double *restrict state, float *restrict command, gsize count) {
-  const float *restrict gains = tables ? tables->gains->data : NULL;
-  const float *restrict leaks = tables ? tables->leaks->data : NULL;
-  const float *restrict limits = tables ? tables->limits->data : NULL;
-  gsize clamped = 0;
+/* Limits are floats, so clamping gives the same before rounding as after it. */
+INLINE float limit_of(Step step, gboolean tabled, gsize i) {
+  float limit = (float)step.numbers.limit;
+  return tabled ? MIN(((const float *)step.integrator->limits->data)[i], limit) : limit;
+}
+
+INLINE GmmControlOutcome give_integral_as(Step step, gboolean moves, gboolean tabled,
+                                          const double *state, float *restrict command,
+                                          gsize count) {
+  guint32 carries = 0;
+  guint32 clamped = 0;
   for (gsize i = 0; i < count; i++) {
-    double limit = tables ? limits[i] : numbers.limit;
-    limit = limit < numbers.limit ? limit : numbers.limit;
-    double c = state[i];
-    if (x)
-      c = (1 - numbers.leak - (tables ? leaks[i] : 0)) * c -
-          numbers.gain * (tables ? gains[i] : 1) * x[i];
-    double wanted = c;
+    carries |= moves ? gmm_carry_unless_finite(step.x[i]) : 0;
+    float wanted = (float)integrate(step, moves, tabled, state[i], i);
+    float c = clamp(wanted, -limit_of(step, tabled, i), limit_of(step, tabled, i));
+    clamped += c != wanted;
+    command[i] = gmm_zero_unless(c, fabsf(c) >= FLT_MIN);
+  }
+  return (GmmControlOutcome){!moves || carries >> 31, clamped};
+}
+
+INLINE void keep_integral_as(Step step, gboolean moves, gboolean tabled, double *restrict state,
+                             gsize count) {
+  for (gsize i = 0; i < count; i++) {
+    double limit = limit_of(step, tabled, i);
+    double c = integrate(step, moves, tabled, state[i], i);
     c = c < limit ? c : limit;
     c = c > -limit ? c : -limit;
-    clamped += c != wanted;
     /* A command that leaks away must end at 0, not among the slow subnormal numbers. */
-    c = zero_unless(c, fabs(c) >= FLT_MIN);
-    state[i] = c;
-    command[i] = (float)c;
+    guint64 bits;
+    memcpy(&bits, &c, sizeof bits);
+    bits &= -(guint64)(fabs(c) >= FLT_MIN);
+    memcpy(&state[i], &bits, sizeof bits);
   }
-  return clamped;
 }
 
-GMM_VECTORISED static gsize integrate_frame(const GmmIntegrator *self, GmmIntegratorNumbers numbers,
-                                            const float *restrict x, double *restrict state,
-                                            float *restrict command, gsize count) {
-  /* Each call is inlined as a loop of its own, without the tests that it does not need. */
-  if (x && self->gains)
-    return integrate(self, numbers, x, state, command, count);
-  if (x)
-    return integrate(NULL, numbers, x, state, command, count);
-  if (self->gains)
-    return integrate(self, numbers, NULL, state, command, count);
-  return integrate(NULL, numbers, NULL, state, command, count);
+/* Each call is inlined as a loop of its own, without the tests that it does not need. */
+#define AS_FITS(loop, step, ...)                                                                   \
+  ((step).x && (step).integrator->gains ? loop(step, TRUE, TRUE, __VA_ARGS__)                      \
+   : (step).x                           ? loop(step, TRUE, FALSE, __VA_ARGS__)                     \
+   : (step).integrator->gains           ? loop(step, FALSE, TRUE, __VA_ARGS__)                     \
+                                        : loop(step, FALSE, FALSE, __VA_ARGS__))
+
+GMM_VECTORISED static GmmControlOutcome give_integral(const GmmControl *control, float *command) {
+  return AS_FITS(give_integral_as, control->step, control->command->data, command, control->count);
+}
+
+GMM_VECTORISED static void keep_integral(GmmControl *control) {
+  AS_FITS(keep_integral_as, control->step, control->command->data, control->count);
 }
 
 GmmControlOutcome gmm_integrator_step(const GmmIntegrator *integrator, GmmControl *control,
                                       GmmIntegratorNumbers numbers, const GmmValues *frame,
                                       float *command) {
-  const float *x = read_frame(control, frame);
   numbers.leak = integrator->has_leaks ? 0 : numbers.leak;
   numbers.limit = integrator->has_limits ? FLT_MAX : float_at_most(numbers.limit);
-  return (GmmControlOutcome){
-      !x, integrate_frame(integrator, numbers, x, control->command->data, command, control->count)};
+  control->step =
+      (Step){.x = read_frame(control, frame), .integrator = integrator, .numbers = numbers};
+  control->settle = keep_integral;
+  return give(control, give_integral, command);
 }
 
 /* The mirror */
@@ -221,28 +266,35 @@ GmmArray *gmm_mirror_offset_new(const GmmOperand *offset, const GmmShape *frame,
   return new_table(offset, 0, float_nearest, frame, error);
 }
 
-/* A sum that overflows is infinite, and clamped like any other. Without `x`, `last` is clamped. */
-GMM_VECTORISED static gsize add_and_clamp(float *restrict command, float *restrict last,
-                                          const float *restrict offset, const float *restrict x,
-                                          GmmRange range, gsize count) {
+/* A sum that overflows is infinite, and clamped like any other. */
+INLINE GmmControlOutcome shape_as(Step step, gboolean moves, const float *held, float *command,
+                                  gsize count) {
+  guint32 carries = 0;
   guint32 clamped = 0;
   for (gsize i = 0; i < count; i++) {
-    float wanted = x ? offset[i] + x[i] : last[i];
-    float c = wanted < range.max ? wanted : range.max;
-    c = c > range.min ? c : range.min;
+    carries |= moves ? gmm_carry_unless_finite(step.x[i]) : 0;
+    float wanted = moves ? step.offset[i] + step.x[i] : held[i];
+    float c = clamp(wanted, step.range.min, step.range.max);
     clamped += c != wanted;
-    command[i] = last[i] = c;
+    command[i] = c;
   }
-  return clamped;
+  return (GmmControlOutcome){!moves || carries >> 31, clamped};
+}
+
+GMM_VECTORISED static GmmControlOutcome give_shape(const GmmControl *control, float *command) {
+  const float *held = control->commanded ? control->command->data : control->step.offset;
+  return control->step.x ? shape_as(control->step, TRUE, held, command, control->count)
+                         : shape_as(control->step, FALSE, held, command, control->count);
+}
+
+static void keep_shape(GmmControl *control) {
+  give_shape(control, control->command->data);
+  control->commanded |= control->step.x != NULL;
 }
 
 GmmControlOutcome gmm_mirror_step(const GmmArray *offset, GmmControl *control, GmmRange range,
                                   const GmmValues *frame, float *command) {
-  const float *x = read_frame(control, frame);
-  float *last = control->command->data;
-  if (!x && !control->commanded)
-    memcpy(last, offset->data, control->count * sizeof(float));
-  gsize clamped = add_and_clamp(command, last, offset->data, x, range, control->count);
-  control->commanded |= x != NULL;
-  return (GmmControlOutcome){!x, clamped};
+  control->step = (Step){.x = read_frame(control, frame), .offset = offset->data, .range = range};
+  control->settle = keep_shape;
+  return give(control, give_shape, command);
 }

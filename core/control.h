@@ -14,6 +14,10 @@ void gmm_control_free(GmmControl *control);
 /* Back to before the first frame. */
 void gmm_control_reset(GmmControl *control);
 
+/* A step only gives its command, so that this can leave sooner. This call then brings the state up
+ * to date, and is due before any other, while the step's frame and tables are still there. */
+void gmm_control_settle(GmmControl *control);
+
 /* What became of one frame. */
 typedef struct {
   gboolean held; /* it was NULL or not finite, and the command has not followed it */

@@ -45,6 +45,12 @@ static gboolean process(GmmAoElement *element, gpointer tables, const GmmValues 
   return TRUE;
 }
 
+static void settle(GmmAoElement *element) {
+  GstAoControl *self = (GstAoControl *)element;
+  if (self->control)
+    gmm_control_settle(self->control);
+}
+
 static void add_stats(GstElement *element, GstStructure *stats) {
   GstAoControl *self = (GstAoControl *)element;
   gst_structure_set(stats, "held", G_TYPE_UINT64, (guint64)self->held, "clamped", G_TYPE_UINT64,
@@ -61,6 +67,7 @@ static void gst_ao_control_class_init(GstAoControlClass *klass) {
   ao->parent.stop = stop;
   ao->open = open_control;
   ao->process = process;
+  ao->settle = settle;
   ao->add_stats = add_stats;
   ao->stats_fields = "held (frames that the command did not follow), clamped (values that a limit "
                      "changed), generation (1, and one more for each swap)";

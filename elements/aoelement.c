@@ -286,7 +286,10 @@ static gboolean hold_input(GmmAoElement *self, GstBuffer *input, GError **error)
   return TRUE;
 }
 
-static void release_input(GmmAoElement *self) {
+static void finish_frame(GmmAoElement *self) {
+  const GmmAoElementClass *klass = GMM_AO_ELEMENT_GET_CLASS(self);
+  if (klass->settle)
+    klass->settle(self);
   g_autoptr(GstBuffer) input = self->input.buffer;
   gmm_buffer_unmap(&self->input);
 }
@@ -317,9 +320,9 @@ static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *input, GstBuff
 /* What can wait is done after the push, when it delays nothing. */
 static GstFlowReturn chain(GstPad *pad, GstObject *element, GstBuffer *buffer) {
   GmmAoElement *self = GMM_AO_ELEMENT(element);
-  release_input(self); /* of a frame whose result is fed straight back */
+  finish_frame(self); /* in case its result is what has come, fed straight back */
   GstFlowReturn outcome = parent_chain(pad, element, buffer);
-  release_input(self);
+  finish_frame(self);
   if (outcome == GST_FLOW_OK)
     gmm_spare_refill(&self->spare, &self->parent, output_bytes(self));
   return outcome;

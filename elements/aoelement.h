@@ -102,6 +102,9 @@ typedef struct {
   /* `frame` is NULL for a GAP. FALSE flags the output GAP. */
   gboolean (*process)(GmmAoElement *self, gpointer tables, const GmmValues *frame, float *output);
 
+  /* Optional. The rest of that work, after the push; the frame and the tables are still there. */
+  void (*settle)(GmmAoElement *self);
+
   GmmAddCounts add_stats;
 } GmmAoElementClass;
 
