@@ -42,9 +42,10 @@ struct GmmBatch {
   gsize frames_queued; /* of inputs[next_to_queue] */
   Round round;
   GmmUnremembered unremembered;
-  GmmJob job;    /* the frames that are queued and not started */
-  GmmCrew *crew; /* of the thread that has the batch in hand, or NULL */
-  guint64 mark;  /* of the batch's last chore with that crew; 0 once all are done */
+  gboolean staged; /* since the last rest */
+  GmmJob job;      /* the frames that are queued and not started */
+  GmmCrew *crew;   /* of the thread that has the batch in hand, or NULL */
+  guint64 mark;    /* of the batch's last chore with that crew; 0 once all are done */
 };
 
 GmmBatch *gmm_batch_new(GmmEngine *engine, guint index) {
@@ -148,6 +149,7 @@ static void stage(GmmBatch *batch, const Input *input, gsize frames, gsize vecto
                        engine->work.staging + vector * vector_bytes},
             engine->work.frame_vectors * vector_bytes);
   point_at_staging(batch, frames, vector);
+  batch->staged = TRUE;
 }
 
 /* Only a buffer of one frame has padded rows, so frames are evenly spaced. Pinned buffers that
@@ -350,6 +352,19 @@ void gmm_batch_end(GmmBatch *batch) {
   end_round(batch);
   batch->n_inputs = batch->next_to_queue = batch->next_to_take = batch->next_to_await = 0;
   batch->frames_queued = 0;
+}
+
+void gmm_batch_rest(GmmBatch *batch) {
+  const GmmEngine *engine = batch->engine;
+  const GmmWorkspace *work = &engine->work;
+  if (work->batch_frames > 1 || work->n_batches > 1)
+    return;
+  if (batch->staged)
+    gmm_reclaim(work->staging,
+                work->frame_vectors * engine->vector_length * gmm_type_size(engine->type));
+  batch->staged = FALSE;
+  for (guint i = 0; i < engine->n_parts && engine->settings.backend->rest; i++)
+    engine->settings.backend->rest(engine->parts[i].part);
 }
 
 gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {

@@ -27,3 +27,6 @@ guint gmm_batch_lead(const GmmBatch *batch);
 
 /* Empties the batch, once the devices have let go of its inputs. Results not taken are dropped. */
 void gmm_batch_end(GmmBatch *batch);
+
+/* Once an ended batch's results have gone out: gets the caches ready for the next frame. */
+void gmm_batch_rest(GmmBatch *batch);

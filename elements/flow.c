@@ -131,6 +131,7 @@ static GstFlowReturn deliver(GmmFlow *flow, Load *load) {
     release(&load->entries[i]);
   }
   discard(load);
+  gmm_batch_rest(load->batch);
   return error ? fail(flow, g_steal_pointer(&error)) : outcome;
 }
 

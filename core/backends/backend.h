@@ -71,6 +71,10 @@ typedef struct {
    * `deadline` is on the clock of g_get_monotonic_time(). */
   gboolean (*wait)(GmmPart *part, guint ticket, gint64 deadline, GError **error);
 
+  /* Optional. For a plan of one frame at a time: its result has gone out, and the next is not yet
+   * there. */
+  void (*rest)(GmmPart *part);
+
   /* Ends any job under way first. */
   void (*close)(GmmPart *part);
 

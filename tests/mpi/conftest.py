@@ -74,12 +74,12 @@ class Jobs:
             "LD_PRELOAD": KEEP_LOADED,
         }
 
-    def __call__(self, first, *others, hosts=0, env=None, **how):
-        """Runs the first rank and each further group of ranks; the rest is as for `run`."""
+    def __call__(self, first, *others, hosts=0, env=None, under=(), **how):
+        """Runs the first rank and each further group, with `under` before mpirun; see `run`."""
         if hosts and why_no_namespaces(hosts):
             pytest.skip(f"network namespaces cannot be made: {why_no_namespaces(hosts)}")
         command = [] if why_no_namespaces(hosts) else [HERE / "isolated", hosts]
-        command += ["mpirun", "--bind-to", "none", "-n", 1, *first]
+        command += [*under, "mpirun", "--bind-to", "none", "-n", 1, *first]
         for group in others:
             command += [":", *group]
         environment = {**OPEN_MPI, "GMM_TEST_FOLDER": str(self.folder), **(env or {})}

@@ -68,6 +68,61 @@ def test_every_worker_takes_a_part_under_the_runner(job, backend, arrays):
     assert result.stderr.count(f"using the {backend} back end") == 4
 
 
+def ways_of_frames(job, line, *workers, **how):
+    """For each rank, how its parts get their frames."""
+    line = f"matrixsrc location=x.npy ! {line} ! matrixsink location=y.npy"
+    result = job(job.launch(line), *workers, **how)
+    lines = result.stderr.splitlines()
+    assert all(line.startswith("gpumatmul-worker: rank") for line in lines), result.stderr
+    ways = {}
+    for rank, way in re.findall(r"rank (\d) on \S+ part \d takes its frames in (.*)", result.stderr):
+        ways.setdefault(int(rank), []).append(way)
+    return {rank: sorted(ways[rank]) for rank in ways}
+
+
+def test_only_a_willing_worker_on_this_host_shares_memory(job, arrays):
+    workers = (
+        job.workers(1, "-v"),
+        job.workers(1, "-v", "--no-shared-memory"),
+        job.faulty_worker("-v", "--patience=60000", afar=True),
+    )
+    ways = ways_of_frames(job, "gpumatmul backend=mpi location=a.npy", *workers)
+    assert ways == {1: ["shared memory"], 2: ["messages"], 3: ["messages"]}
+    expected = arrays["x"] @ arrays["a"].T
+    np.testing.assert_allclose(np.load(job.folder / "y.npy"), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "env", "ways"),
+    [
+        ("devices=0,0,0,0,0,0", {}, ["messages"] * 2 + ["shared memory"] * 4),
+        ("batch=7", {}, ["shared memory"]),
+        ("batch=1000", {}, ["messages"]),
+        ("", {"OMPI_MCA_osc": "^sm,ucx,pt2pt"}, ["messages"]),
+    ],
+    ids=["many-parts", "small-batches", "large-batches", "no-windows"],
+)
+def test_what_shared_memory_cannot_take_goes_in_messages(job, arrays, settings, env, ways):
+    line = f"gpumatmul backend=mpi location=a.npy {settings}"
+    assert ways_of_frames(job, line, job.workers(1, "-v"), env=env) == {1: ways}
+    expected = arrays["x"] @ arrays["a"].T
+    np.testing.assert_allclose(np.load(job.folder / "y.npy"), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("whose", "size"), [("job", "1m"), ("worker", "64m")])
+def test_full_or_separate_dev_shm_means_messages(job, run, arrays, whose, size):
+    script = f'mount -t tmpfs -o size={size} own /dev/shm && exec "$@"'
+    apart = {whose: ["unshare", "--mount", "sh", "-c", script, "sh"]}
+    if run(*apart[whose], "true", check=False).returncode != 0:
+        pytest.skip("a mount namespace cannot be made")
+    flag, count, *program = job.workers(1, "-v")
+    worker = [flag, count, *apart.get("worker", []), *program]
+    tcp = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    line = "gpumatmul backend=mpi location=a.npy"
+    ways = ways_of_frames(job, line, worker, env=tcp, under=apart.get("job", []))
+    assert ways == {1: ["messages"]}
+
+
 @pytest.mark.parametrize("whom", ["pipeline", "mpirun"])
 def test_interrupt_ends_the_job_and_the_recording_opens(job, arrays, whom):
     (job.folder / "loop.pipeline").write_text(
@@ -143,13 +198,15 @@ def test_application_without_threads_in_mpi_is_refused(job):
     assert "initialise MPI with MPI_THREAD_MULTIPLE" in result.stdout
 
 
-def test_benchmark_shows_three_figures_and_the_target(job, backend):
+def test_benchmark_takes_the_workers_time_off_each_frame(job, backend):
     options = ["--suite=mpi", "--frames=5", "--json=-"]
     result = job([job.tools / "gpumatmul-bench", *options], job.workers(2, f"--backend={backend}"))
-    bare, own, by_outputs, by_inputs, element = json.loads(result.stdout)["rows"]
-    assert [row["status"] for row in (bare, own, by_outputs, by_inputs, element)] == ["ok"] * 5
-    assert own["note"].startswith(f"on {backend}") and own["p50_us"] > 0
-    assert element["targets"][0]["limit"] == pytest.approx(bare["p50_us"] + own["p50_us"] + 5)
+    rows = json.loads(result.stdout)["rows"]
+    bare, own, _, _, _, rest = rows
+    assert [row["status"] for row in rows] == ["ok"] * 6
+    assert own["note"].startswith(f"on {backend}") and own["p50_us"] > 0 and rest["p50_us"] > 0
+    assert own["samples"] == rest["samples"] > 5
+    assert rest["targets"][0]["limit"] == pytest.approx(bare["p50_us"] + 5)
 
 
 def test_benchmark_swaps_on_workers(job):

@@ -14,8 +14,10 @@ def shared_suite(job, *workers, place=(), **how):
 
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_shared_suite(job, backend, count, few_trials):
-    workers = job.workers(count, f"--backend={backend}")
-    shared_suite(job, workers, backend=backend, env=few_trials)
+    """The second worker takes messages, as one on another host does."""
+    options = [[], ["--no-shared-memory"], []][:count]
+    workers = [job.workers(1, f"--backend={backend}", *own) for own in options]
+    shared_suite(job, *workers, backend=backend, env=few_trials)
 
 
 def test_shared_suite_across_network_namespaces(job, few_trials):
@@ -29,9 +31,10 @@ def test_streams(job, backend):
     assert len(passed) == (5 if backend == "cuda" else 4)
 
 
-def test_program_that_exits_while_frames_flow_ends_the_job(job, backend):
+@pytest.mark.parametrize("way", [[], ["--no-shared-memory"]], ids=["shared", "messages"])
+def test_program_that_exits_while_frames_flow_ends_the_job(job, backend, way):
     program = [job.tests / "mpi/test-mpi", "-p", "/endings/mpi"]
-    workers = job.workers(2, f"--backend={backend}")
+    workers = job.workers(2, f"--backend={backend}", *way)
     # The sender then reads a frame bit by bit, as it does over a network.
     copying = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
     assert job.cases(program, workers, backend=backend, env=copying)

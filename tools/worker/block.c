@@ -111,11 +111,8 @@ static gboolean load(Block *block, const GmmOrder *order, GError **error) {
   return install(block, order->slot, &matrix, error);
 }
 
-static void close_engine(Block *block, GmmAnswer *answer) {
-  static const double shares[] = GMM_MPI_SHARES;
+static void close_engine(Block *block) {
   block_stop_frames(block);
-  for (gsize i = 0; i < G_N_ELEMENTS(shares); i++)
-    answer->job_ns[i] = gmm_histogram_quantile(&block->times, shares[i]);
   if (!block->engine)
     return;
   for (guint slot = 0; slot < GMM_SLOTS; slot++) {
@@ -126,12 +123,11 @@ static void close_engine(Block *block, GmmAnswer *answer) {
   g_clear_pointer(&block->engine, gmm_engine_free);
   if (block->site->verbose)
     post_say("part %u is closed after %" G_GUINT64_FORMAT " jobs, of which the median took %.1f us",
-             block->number, block->times.count, (double)answer->job_ns[0] / 1000);
+             block->number, block->times.count,
+             (double)gmm_histogram_quantile(&block->times, 0.5) / 1000);
 }
 
 static void describe(const Block *block, GmmAnswer *answer) {
-  if (block->settings.backend)
-    g_strlcpy(answer->backend, block->settings.backend->name, sizeof answer->backend);
   if (block->engine)
     answer->streamed_bytes = gmm_engine_streamed_bytes(block->engine);
   for (guint slot = 0; slot < GMM_SLOTS; slot++) {
@@ -153,9 +149,9 @@ static gpointer follow_orders(gpointer data) {
     else if (order->kind == GMM_ORDER_LOAD)
       load(block, order, &error);
     else if (order->kind == GMM_ORDER_PREPARE)
-      block_start_frames(block, order->job_vectors, &error);
+      block_start_frames(block, order, &error);
     else
-      close_engine(block, &answer);
+      close_engine(block);
     describe(block, &answer);
     post_answer(&answer, error, control_tag(block));
   }

@@ -11,7 +11,7 @@ typedef struct {
   GmmEngineSettings settings; /* the back end, devices and partition */
   GError *failure;            /* why there are none */
   gint64 spinning;
-  gboolean verbose;
+  gboolean shares_memory, verbose;
 } Site;
 
 typedef struct {
@@ -30,7 +30,8 @@ typedef struct {
   /* From one plan to the next. */
   GThread *runner;
   _Atomic gboolean halting;
-  char *x, *y; /* `x` is pinned where the back end can pin */
+  GmmBerth berth;
+  char *x, *y; /* for the messages; `x` is pinned where the back end can pin */
   gsize x_bytes, y_bytes;
   GError *failure; /* of a job; all later ones fail alike */
   GmmHistogram times;
@@ -43,5 +44,8 @@ void block_submit(Block *block, const GmmOrder *order);
 void block_free(Block *block);
 
 /* frames.c */
-gboolean block_start_frames(Block *block, gsize job_vectors, GError **error);
+gboolean block_start_frames(Block *block, const GmmOrder *order, GError **error);
 void block_stop_frames(Block *block);
+
+/* For the benchmark, while no job is under way. */
+void block_send_times(const Site *site);

@@ -2,12 +2,23 @@
 #include "tools/worker/block.h"
 
 #include "core/batch.h"
+#include "core/error.h"
 #include "core/memory.h"
 #include "core/spin.h"
 #include "tools/worker/post.h"
 
+#include <stdatomic.h>
+
 /* What a frame after a long pause may lose, and what keeps an idle worker's load near zero. */
 #define LONGEST_NAP G_TIME_SPAN_MILLISECOND
+
+typedef struct {
+  GmmValues vectors;
+  char *results;
+  gsize result_bytes;
+} Job;
+
+static _Atomic guint64 jobs_done, job_ns[GMM_MPI_TIMED_JOBS];
 
 static int jobs_tag(const Block *block) {
   return gmm_mpi_tag(block->number, GMM_CHANNEL_JOBS);
@@ -33,18 +44,34 @@ static gsize receive_job(Block *block, guint *slot) {
   }
 }
 
-static void compute(Block *block, guint slot, gsize vectors) {
-  GmmValues values = {.data = block->x,
-                      .count = vectors * block->spec.columns,
-                      .encoding = gmm_encoding_plain(block->spec.type),
-                      .place =
-                          block->settings.backend->new_pinned ? GMM_PLACE_PINNED : GMM_PLACE_HOST};
+static Job locate_job(const Block *block, gsize message_bytes) {
+  const GmmPartSpec *spec = &block->spec;
+  gsize size = gmm_type_size(spec->type);
+  gsize vectors = message_bytes / (spec->columns * size);
+  Job job = {{.data = block->x,
+              .encoding = gmm_encoding_plain(spec->type),
+              .place = block->settings.backend->new_pinned ? GMM_PLACE_PINNED : GMM_PLACE_HOST},
+             .results = block->y};
+  if (block->berth.taken) {
+    const GmmNotice *notice = (const GmmNotice *)block->x;
+    vectors = notice->vectors;
+    job.vectors.data = post_window() + block->berth.vectors + notice->first * spec->columns * size;
+    job.vectors.place = GMM_PLACE_HOST;
+    job.results = post_window() + block->berth.results + notice->first * spec->rows * size;
+  }
+  job.vectors.count = vectors * spec->columns;
+  job.result_bytes = vectors * spec->rows * size;
+  return job;
+}
+
+/* Taking and leaving the lock are also the fences that shared memory needs around a message. */
+static void compute(Block *block, guint slot, const Job *job) {
   GmmBatch *batch = gmm_engine_batch(block->engine, 0);
   g_mutex_lock(&block->turn);
   gmm_engine_use(block->engine, block->editions[slot]);
-  if (gmm_batch_add(batch, &values, (GmmGains){.alpha = 1}, 0, &block->failure) &&
+  if (gmm_batch_add(batch, &job->vectors, (GmmGains){.alpha = 1}, 0, &block->failure) &&
       gmm_batch_start(batch, &block->failure))
-    gmm_batch_take(batch, block->y, &block->failure);
+    gmm_batch_take(batch, job->results, &block->failure);
   gmm_batch_end(batch);
   g_mutex_unlock(&block->turn);
 }
@@ -59,19 +86,29 @@ static void send_results(Block *block, gsize bytes) {
 
 static gpointer run_frames(gpointer data) {
   Block *block = data;
-  gsize size = gmm_type_size(block->spec.type);
   guint slot = 0;
   for (gsize bytes; (bytes = receive_job(block, &slot)) > 0;) {
     guint64 began = gmm_now_ns();
-    gsize vectors = bytes / (block->spec.columns * size);
+    Job job = locate_job(block, bytes);
     if (G_LIKELY(!block->failure))
-      compute(block, slot, vectors);
-    guint64 ended = gmm_now_ns();
-    send_results(block, vectors * block->spec.rows * size);
+      compute(block, slot, &job);
+    guint64 took = gmm_now_ns() - began;
+    job_ns[jobs_done++ % GMM_MPI_TIMED_JOBS] = took;
+    send_results(block, block->berth.taken ? 1 : job.result_bytes);
     gmm_reclaim(block->x, bytes);
-    gmm_histogram_add(&block->times, ended - began);
+    gmm_batch_rest(gmm_engine_batch(block->engine, 0));
+    gmm_histogram_add(&block->times, took);
   }
   return NULL;
+}
+
+void block_send_times(const Site *site) {
+  static GmmWorkerTimes times;
+  g_strlcpy(times.backend, site->failure ? "" : site->settings.backend->name, sizeof times.backend);
+  times.jobs = jobs_done;
+  for (gsize i = 0; i < GMM_MPI_TIMED_JOBS; i++)
+    times.ns[i] = job_ns[i];
+  post_send(&times, sizeof times, GMM_TAG_PROBE, GMM_PACE_AT_LEISURE);
 }
 
 static void free_vectors(Block *block) {
@@ -95,14 +132,23 @@ void block_stop_frames(Block *block) {
   block->x = block->y = NULL;
 }
 
-gboolean block_start_frames(Block *block, gsize job_vectors, GError **error) {
+gboolean block_start_frames(Block *block, const GmmOrder *order, GError **error) {
   const GmmPartSpec *spec = &block->spec;
   const GmmBackend *backend = block->settings.backend;
   block_stop_frames(block);
-  if (!gmm_engine_prepare(block->engine, gmm_type_is_complex(spec->type), job_vectors, error))
+  if (order->berth.taken && !post_window())
+    return gmm_fail(error, GMM_ERROR_DEVICE,
+                    "MPI's shared memory has failed; start the worker with --no-shared-memory");
+  if (!gmm_engine_prepare(block->engine, gmm_type_is_complex(spec->type), order->job_vectors,
+                          error))
     return FALSE;
-  block->x_bytes = job_vectors * spec->columns * gmm_type_size(spec->type);
-  block->y_bytes = job_vectors * spec->rows * gmm_type_size(spec->type);
+  if (block->site->verbose)
+    post_say("part %u takes its frames in %s", block->number,
+             order->berth.taken ? "shared memory" : "messages");
+  gsize column_bytes = order->job_vectors * gmm_type_size(spec->type);
+  block->berth = order->berth;
+  block->x_bytes = block->berth.taken ? sizeof(GmmNotice) : column_bytes * spec->columns;
+  block->y_bytes = block->berth.taken ? 1 : column_bytes * spec->rows;
   block->x = backend->new_pinned
                  ? backend->new_pinned(block->settings.devices.ids[0], block->x_bytes, error)
                  : gmm_memory_new(block->x_bytes, error);

@@ -37,7 +37,9 @@ static gboolean choose_devices(GmmEngineSettings *settings, const WorkerOptions 
 
 /* A worker that has no device still joins, so that the pipeline's bus can say why. */
 static void serve(const WorkerOptions *options) {
-  Site site = {.spinning = options->spin_ms * G_TIME_SPAN_MILLISECOND, .verbose = options->verbose};
+  Site site = {.spinning = options->spin_ms * G_TIME_SPAN_MILLISECOND,
+               .shares_memory = !options->no_shared_memory,
+               .verbose = options->verbose};
   g_autofree char *passed_over = NULL;
   if (choose_devices(&site.settings, options, &passed_over, &site.failure) && site.verbose) {
     g_autofree char *devices = gmm_devices_describe(&site.settings.devices);

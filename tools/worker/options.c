@@ -61,6 +61,8 @@ gboolean worker_options_parse(WorkerOptions *options, char **argv, GError **erro
        "How long to keep a core busy watching for the next frame (250)", "MS"},
       {"wait", 0, 0, G_OPTION_ARG_FILENAME, &wait,
        "How long to wait for the first rank to join; 0 for ever (300)", "SECONDS"},
+      {"no-shared-memory", 0, 0, G_OPTION_ARG_NONE, &options->no_shared_memory,
+       "Take frames in messages also on the pipeline's own host", NULL},
       {"verbose", 'v', 0, G_OPTION_ARG_NONE, &options->verbose,
        "Say which devices are used, and which parts come and go", NULL},
       {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version", NULL},

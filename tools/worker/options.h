@@ -9,7 +9,7 @@ typedef struct {
   char *devices;
   GmmPartition partition;
   guint patience_ms, spin_ms, wait_seconds;
-  gboolean verbose, version;
+  gboolean no_shared_memory, verbose, version;
 } WorkerOptions;
 
 gboolean worker_options_parse(WorkerOptions *options, char **argv, GError **error);

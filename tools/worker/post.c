@@ -2,12 +2,14 @@
 
 #include "core/backends/launch.h"
 #include "core/backends/mpi/silence.h"
+#include "core/backends/mpi/window.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 static MPI_Comm world;
+static GmmWindow window;
 static _Atomic gboolean closed;
 
 void post_say(const char *format, ...) {
@@ -52,6 +54,21 @@ void post_open(const GmmHello *hello) {
   check(MPI_Comm_idup(MPI_COMM_WORLD, &world, &request));
   await(&request, MPI_STATUS_IGNORE, GMM_PACE_AT_LEISURE, NULL);
   post_send(hello, sizeof *hello, GMM_TAG_HELLO, GMM_PACE_AT_LEISURE);
+}
+
+void post_share_memory(guint64 leaders_home, gboolean willing) {
+  GmmAnswer answer = {.failed = !willing || gmm_window_home() != leaders_home};
+  post_answer(&answer, NULL, GMM_TAG_HELLO);
+  if (!answer.failed)
+    gmm_window_open(&window, world, gmm_launch_rank());
+}
+
+char *post_window(void) {
+  return window.memory;
+}
+
+void post_close_window(void) {
+  gmm_window_close(&window);
 }
 
 void post_close(void) {
@@ -121,11 +138,11 @@ void post_echo(int bytes_in, int bytes_out) {
     MPI_Status status;
     /* As with a result, the receiver's cache must not hold these bytes already. */
     memset(out, turn, bytes_out);
-    check(MPI_Recv(in, bytes_in, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_ECHO, world, &status));
+    check(MPI_Recv(in, bytes_in, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_PROBE, world, &status));
     check(MPI_Get_count(&status, MPI_BYTE, &bytes));
     if (bytes == 0)
       break;
-    check(MPI_Send(out, bytes_out, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_ECHO, world));
+    check(MPI_Send(out, bytes_out, MPI_BYTE, GMM_MPI_LEADER, GMM_TAG_PROBE, world));
   }
   g_free(in);
   g_free(out);

@@ -7,6 +7,11 @@
 /* Starts MPI and meets the first rank. */
 void post_open(const GmmHello *hello);
 
+/* Opens a window with the first rank, or declines. Its memory is NULL while there is none. */
+void post_share_memory(guint64 leaders_home, gboolean willing);
+char *post_window(void);
+void post_close_window(void);
+
 /* From now on every wait gives up, and nothing more is sent. */
 void post_close(void);
 void post_end_mpi(void);

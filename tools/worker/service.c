@@ -14,15 +14,26 @@ static GSList *free_closed(GSList *closing) {
   return closing;
 }
 
+/* FALSE for an order that concerns one part. */
+static gboolean follow_general_order(const Site *site, const GmmOrder *order) {
+  if (order->kind == GMM_ORDER_SHARE)
+    post_share_memory(order->home, site->shares_memory);
+  else if (order->kind == GMM_ORDER_ECHO)
+    post_echo(order->echo_in, order->echo_out);
+  else if (order->kind == GMM_ORDER_TIMES)
+    block_send_times(site);
+  else
+    return order->kind == GMM_ORDER_ROLL_CALL;
+  return TRUE;
+}
+
 void service_run(const Site *site) {
   static Block *blocks[GMM_MPI_MOST_PARTS];
   GSList *closing = NULL;
-  for (GmmOrder order;
-       post_receive(&order, sizeof order, GMM_TAG_ORDERS, GMM_PACE_AT_LEISURE, NULL) > 0 &&
-       order.kind != GMM_ORDER_QUIT;) {
-    if (order.kind == GMM_ORDER_ECHO)
-      post_echo(order.echo_in, order.echo_out);
-    if (order.kind == GMM_ORDER_ECHO || order.kind == GMM_ORDER_ROLL_CALL)
+  GmmOrder order = {0};
+  while (post_receive(&order, sizeof order, GMM_TAG_ORDERS, GMM_PACE_AT_LEISURE, NULL) > 0 &&
+         order.kind != GMM_ORDER_QUIT) {
+    if (follow_general_order(site, &order))
       continue;
     if (order.kind == GMM_ORDER_OPEN)
       blocks[order.part] = block_new(site, order.part);
@@ -40,4 +51,6 @@ void service_run(const Site *site) {
     }
   }
   g_slist_free_full(closing, (GDestroyNotify)block_free);
+  if (order.close_window)
+    post_close_window();
 }

@@ -237,6 +237,12 @@ static gboolean wait_for(GmmPart *base, guint ticket, gint64 deadline, GError **
   return gmm_cuda_fail(part->device, cudaErrorTimeout, "computing", error);
 }
 
+static void rest(GmmPart *base) {
+  CudaPart *part = (CudaPart *)base;
+  if (part->runner->rest)
+    part->runner->rest(part);
+}
+
 __attribute__((visibility("default"))) const GmmBackend *gmm_module_backend(void) {
   static const GmmBackend backend = {
       .name = "cuda",
@@ -247,6 +253,7 @@ __attribute__((visibility("default"))) const GmmBackend *gmm_module_backend(void
       .prepare = prepare,
       .start = start,
       .wait = wait_for,
+      .rest = rest,
       .close = close_part,
       .new_pinned = gmm_cuda_new_pinned_on,
       .free_pinned = gmm_cuda_free_pinned_on,

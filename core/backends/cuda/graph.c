@@ -141,4 +141,4 @@ static void clear(CudaSlot *slot) {
   gmm_cuda_free_pinned((void *)self->address);
 }
 
-const CudaRunner gmm_cuda_graph = {sizeof(Graphs), TRUE, prepare, clear, reload, start, poll};
+const CudaRunner gmm_cuda_graph = {sizeof(Graphs), TRUE, prepare, clear, reload, start, poll, NULL};

@@ -65,6 +65,7 @@ struct CudaRunner {
   /* These two have the device current if `calls_cuda` is set. */
   gboolean (*start)(CudaSlot *slot, const GmmJob *job, GError **error);
   cudaError_t (*poll)(CudaSlot *slot, guint ticket); /* cudaErrorNotReady until the job has ended */
+  void (*rest)(CudaPart *part);                      /* optional; makes no call into CUDA */
 };
 
 extern const CudaStore gmm_cuda_dense, gmm_cuda_streamed, gmm_cuda_triangle, gmm_cuda_rows;

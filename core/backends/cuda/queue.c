@@ -126,4 +126,4 @@ static void clear(CudaSlot *slot) {
   g_free(self->sizes);
 }
 
-const CudaRunner gmm_cuda_queue = {sizeof(Queue), TRUE, prepare, clear, NULL, start, poll};
+const CudaRunner gmm_cuda_queue = {sizeof(Queue), TRUE, prepare, clear, NULL, start, poll, NULL};

@@ -2,6 +2,7 @@
 #include "core/backends/cuda/keeper.h"
 #include "core/backends/cuda/mailbox.h"
 #include "core/backends/cuda/seating.h"
+#include "core/spin.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -16,7 +17,8 @@
 struct CudaSeat {
   CudaBooking booking;
   guint users;
-  char *frame; /* pinned, like the doorbell and the mailbox */
+  char *frame;   /* pinned, like the doorbell and the mailbox */
+  gsize written; /* bytes of `frame`, since the last rest */
   ResidentOrder order;
   guint32 segments, collected, looked_at;
 };
@@ -147,6 +149,7 @@ static void send_frame(CudaSeat *self, const GmmJob *job, gsize first) {
     sent += count;
     ring(self, sent);
   }
+  self->written = columns * size;
 }
 
 static gboolean start(CudaSlot *slot, const GmmJob *job, GError **error) {
@@ -193,4 +196,10 @@ static cudaError_t poll(CudaSlot *slot, guint ticket) {
   return cudaSuccess;
 }
 
-const CudaRunner gmm_cuda_resident = {sizeof(Use), FALSE, prepare, clear, reload, start, poll};
+static void rest(CudaPart *part) {
+  gmm_reclaim(part->seat->frame, part->seat->written);
+  part->seat->written = 0;
+}
+
+const CudaRunner gmm_cuda_resident = {sizeof(Use), FALSE, prepare, clear,
+                                      reload,      start, poll,    rest};

@@ -1,23 +1,10 @@
 /* The frame path. Vectors are sent from where they lie and results arrive in the plan's memory,
- * except where a job of many is strided. */
+ * unless the part has boxes for them. */
 #include "core/backends/mpi/part.h"
+#include "core/spin.h"
 
 static gsize bytes_of(const GmmBlock *block) {
   return block->rows * block->columns * gmm_type_size(block->type);
-}
-
-static GmmArray *new_box(const MpiPart *part, gsize length, GError **error) {
-  return gmm_array_new(part->spec.type, &(GmmShape){2, {part->plan.vectors, length}}, error);
-}
-
-/* An application's own MPI calls would go on reading a frame that a lost worker has not taken. */
-static gboolean needs_outbox(const MpiPart *part) {
-  return (part->plan.job_vectors > 1 && part->plan.vector_length != part->spec.columns) ||
-         gmm_session_is_shared();
-}
-
-static gboolean needs_inbox(const MpiPart *part) {
-  return part->plan.job_vectors > 1 && part->plan.y_stride != part->spec.rows;
 }
 
 gboolean gmm_mpi_make_tickets(MpiPart *part, const GmmPlan *plan, GError **error) {
@@ -32,13 +19,7 @@ gboolean gmm_mpi_make_tickets(MpiPart *part, const GmmPlan *plan, GError **error
   part->worker->planned++;
   for (guint i = 0; i < plan->tickets; i++)
     part->tickets[i].requests = part->requests + i * requests;
-  if (needs_outbox(part))
-    part->outbox = new_box(part, spec->columns, error);
-  if (needs_outbox(part) && !part->outbox)
-    return FALSE;
-  if (needs_inbox(part))
-    part->inbox = new_box(part, spec->rows, error);
-  return !needs_inbox(part) || part->inbox;
+  return gmm_boxes_make(&part->boxes, part->worker, spec, plan, error);
 }
 
 void gmm_mpi_drop_tickets(MpiPart *part) {
@@ -47,21 +28,16 @@ void gmm_mpi_drop_tickets(MpiPart *part) {
   for (guint i = 0; i < part->plan.tickets; i++)
     gmm_mpi_wait(&part->base, i, 0, NULL);
   part->worker->planned--;
-  if (part->base.unresponsive) {
+  if (part->base.unresponsive)
     gmm_link_abandon(g_steal_pointer(&part->tickets));
-    gmm_link_abandon(g_steal_pointer(&part->outbox));
-    gmm_link_abandon(g_steal_pointer(&part->inbox));
-  }
   g_clear_pointer(&part->tickets, g_free);
   g_free((void *)g_steal_pointer(&part->requests));
-  g_clear_pointer(&part->outbox, gmm_array_unref);
-  g_clear_pointer(&part->inbox, gmm_array_unref);
+  gmm_boxes_drop(&part->boxes, part->worker, part->base.unresponsive);
 }
 
-static GmmBlock in_box(GmmArray *box, const MpiTicket *ticket) {
-  GmmBlock rows = gmm_block_of_array(box);
-  GmmBlock columns = gmm_block_transposed(&rows);
-  return gmm_block_columns(&columns, ticket->first, ticket->vectors);
+static GmmBlock in_box(const MpiPart *part, char *box, gsize length, const MpiTicket *ticket) {
+  GmmBlock all = gmm_block_dense(part->spec.type, box, length, part->plan.vectors, TRUE);
+  return gmm_block_columns(&all, ticket->first, ticket->vectors);
 }
 
 static GmmBlock in_plan(const MpiPart *part, const MpiTicket *ticket) {
@@ -82,20 +58,30 @@ static gboolean start_pieces(MpiPart *part, GmmTransfer transfer, const GmmBlock
   return TRUE;
 }
 
-static GmmBlock vectors_to_send(MpiPart *part, const MpiTicket *ticket, const GmmJob *job) {
+static gboolean lay_out_vectors(GmmBlock *x, MpiPart *part, const MpiTicket *ticket,
+                                const GmmJob *job, GError **error) {
   GmmBlock frames = gmm_block_dense(part->spec.type, (void *)job->x[0].frame,
                                     part->plan.vector_length, job->vectors, TRUE);
-  GmmBlock x = gmm_block_rows(&frames, part->plan.first_column, part->spec.columns);
-  if (!part->outbox)
-    return x;
-  GmmBlock packed = in_box(part->outbox, ticket);
-  gmm_block_copy(&packed, &x);
-  return packed;
+  GmmBlock own = gmm_block_rows(&frames, part->plan.first_column, part->spec.columns);
+  *x = part->boxes.outbox ? in_box(part, part->boxes.outbox, part->spec.columns, ticket) : own;
+  return !part->boxes.outbox || gmm_link_copy(x, &own, error);
+}
+
+static GmmBlock place_of_results(const MpiPart *part, const MpiTicket *ticket) {
+  return part->boxes.inbox ? in_box(part, part->boxes.inbox, part->spec.rows, ticket)
+                           : in_plan(part, ticket);
 }
 
 static gboolean post(MpiPart *part, MpiTicket *ticket, const GmmJob *job, GError **error) {
-  GmmBlock x = vectors_to_send(part, ticket, job);
-  GmmBlock y = part->inbox ? in_box(part->inbox, ticket) : in_plan(part, ticket);
+  GmmBlock x;
+  GmmBlock y = place_of_results(part, ticket);
+  if (!lay_out_vectors(&x, part, ticket, job, error))
+    return FALSE;
+  if (part->boxes.berth.taken) {
+    ticket->notice = (GmmNotice){(guint32)ticket->first, (guint32)ticket->vectors};
+    x = gmm_block_dense(GMM_UINT8, &ticket->notice, sizeof ticket->notice, 1, TRUE);
+    y = gmm_block_dense(GMM_UINT8, &ticket->receipt, 1, 1, TRUE);
+  }
   gboolean new_slot = ticket->slot != part->slot;
   gsize pieces = gmm_mpi_job_pieces(bytes_of(&x));
   part->slot = ticket->slot;
@@ -143,10 +129,10 @@ gboolean gmm_mpi_wait(GmmPart *base, guint index, gint64 deadline, GError **erro
     return TRUE;
   gboolean computed = FALSE;
   gboolean answered = await_requests(part, ticket, &computed, error);
-  if (answered && computed && part->inbox) {
+  if (answered && computed && part->boxes.inbox) {
     GmmBlock results = in_plan(part, ticket);
-    GmmBlock packed = in_box(part->inbox, ticket);
-    gmm_block_copy(&results, &packed);
+    GmmBlock packed = place_of_results(part, ticket);
+    answered = gmm_link_copy(&results, &packed, error);
   }
   ticket->vectors = 0;
   part->worker->jobs--;
@@ -156,4 +142,10 @@ gboolean gmm_mpi_wait(GmmPart *base, guint index, gint64 deadline, GError **erro
     gmm_link_ask(part->worker, NULL, gmm_mpi_tag(part->number, GMM_CHANNEL_FAILURES),
                  &(GmmAnswer){0}, error);
   return answered && computed;
+}
+
+void gmm_mpi_rest(GmmPart *base) {
+  const MpiPart *part = (MpiPart *)base;
+  if (part->boxes.outbox)
+    gmm_reclaim(part->boxes.outbox, part->spec.columns * gmm_type_size(part->spec.type));
 }

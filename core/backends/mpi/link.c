@@ -98,6 +98,15 @@ gboolean gmm_link_start(const GmmWorker *worker, GmmTransfer transfer, const voi
   return leave(worker, outcome, error);
 }
 
+/* The count's two atomic steps are also the fences that shared memory needs around a message. */
+gboolean gmm_link_copy(const GmmBlock *target, const GmmBlock *source, GError **error) {
+  if (!enter(error))
+    return FALSE;
+  gmm_block_copy(target, source);
+  callers--;
+  return TRUE;
+}
+
 gboolean gmm_link_test(GmmWorker *worker, MPI_Request *request, gboolean *done, int *received,
                        GError **error) {
   if (!enter(error))

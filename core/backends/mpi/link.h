@@ -8,10 +8,14 @@
 
 #include "core/backends/mpi/pace.h"
 #include "core/backends/mpi/protocol.h"
+#include "core/backends/mpi/window.h"
 
 typedef struct {
   int rank;
   GmmHello hello;
+  gboolean is_near; /* on this host, and no network lies between */
+  GmmWindow window;
+  _Atomic gboolean berths_taken[GMM_WINDOW_BERTHS];
   _Atomic guint signs;   /* of life: the messages that have come from it */
   _Atomic guint parts;   /* that are open on it */
   _Atomic guint planned; /* parts that may have frames flowing */
@@ -46,6 +50,9 @@ typedef enum {
 
 gboolean gmm_link_start(const GmmWorker *worker, GmmTransfer transfer, const void *memory,
                         int bytes, int tag, MPI_Request *request, GError **error);
+
+/* To or from a window, which is gone once the job has ended. */
+gboolean gmm_link_copy(const GmmBlock *target, const GmmBlock *source, GError **error);
 
 /* `received` gets the size of a message that has come in, and may be NULL. */
 gboolean gmm_link_test(GmmWorker *worker, MPI_Request *request, gboolean *done, int *received,

@@ -3,8 +3,9 @@ mpi_dep = dependency('ompi-c', required: get_option('mpi'), include_type: 'syste
 mpi_found = mpi_dep.found()
 mpi_dep = [mpi_dep, dependency('dl')]
 
-mpi_common_sources = files('pace.c', 'process.c')
+mpi_common_sources = files('pace.c', 'process.c', 'window.c')
 mpi_sources = mpi_common_sources + files(
+  'boxes.c',
   'jobs.c',
   'link.c',
   'mpi.c',

@@ -33,9 +33,8 @@ static void close_part(GmmPart *base) {
   MpiPart *part = (MpiPart *)base;
   gmm_watch_remove_alarm(&part->alarm);
   gmm_mpi_drop_tickets(part);
-  GmmAnswer answer;
-  if (gmm_mpi_ask(part, &(GmmOrder){.kind = GMM_ORDER_CLOSE, .part = part->number}, &answer, NULL))
-    gmm_mpi_note_times(part->worker, &answer);
+  gmm_mpi_ask(part, &(GmmOrder){.kind = GMM_ORDER_CLOSE, .part = part->number}, &(GmmAnswer){0},
+              NULL);
   part->worker->parts--;
   g_mutex_lock(&parts_lock);
   parts[part->number] = NULL;
@@ -67,10 +66,13 @@ static gboolean prepare(GmmPart *base, const GmmPlan *plan, GError **error) {
   gmm_mpi_drop_tickets(part);
   if (!plan)
     return TRUE;
-  GmmOrder order = {
-      .kind = GMM_ORDER_PREPARE, .part = part->number, .job_vectors = plan->job_vectors};
-  return gmm_mpi_make_tickets(part, plan, error) &&
-         gmm_mpi_ask(part, &order, &(GmmAnswer){0}, error);
+  if (!gmm_mpi_make_tickets(part, plan, error))
+    return FALSE;
+  GmmOrder order = {.kind = GMM_ORDER_PREPARE,
+                    .part = part->number,
+                    .job_vectors = plan->job_vectors,
+                    .berth = part->boxes.berth};
+  return gmm_mpi_ask(part, &order, &(GmmAnswer){0}, error);
 }
 
 static void watch(GmmPart *base, const GmmAlarm *alarm) {
@@ -90,6 +92,7 @@ __attribute__((visibility("default"))) const GmmBackend *gmm_module_backend(void
       .prepare = prepare,
       .start = gmm_mpi_start,
       .wait = gmm_mpi_wait,
+      .rest = gmm_mpi_rest,
       .close = close_part,
       .watch = watch,
   };

@@ -1,12 +1,15 @@
 /* What the MPI back end's files share. A part here stands for an engine on one worker. */
 #pragma once
 
+#include "core/backends/mpi/boxes.h"
 #include "core/backends/mpi/session.h"
 
 /* A job under way. */
 typedef struct {
   gsize first, vectors; /* no vectors while the ticket is free */
   guint8 slot;
+  GmmNotice notice; /* these two travel in place of what lies in a berth */
+  guint8 receipt;
   guint n_receives, n_sends;
   MPI_Request *requests; /* the receives, then the sends */
 } MpiTicket;
@@ -21,16 +24,12 @@ typedef struct {
   GmmPlan plan;
   MpiTicket *tickets; /* NULL without a plan */
   MPI_Request *requests;
-  /* For vectors and results that do not lie side by side in the plan's memory. */
-  GmmArray *outbox, *inbox;
+  MpiBoxes boxes;
   guint slot; /* of the latest job; GMM_SLOTS before the first */
 } MpiPart;
 
 /* Sends an order about the part, unless it is NULL, and takes note of the answer. */
 gboolean gmm_mpi_ask(MpiPart *part, const GmmOrder *order, GmmAnswer *answer, GError **error);
-
-/* For the probe, from the answer to a close. */
-void gmm_mpi_note_times(const GmmWorker *worker, const GmmAnswer *answer);
 
 gboolean gmm_mpi_load(GmmPart *base, guint slot, const GmmBlock *block, GError **error);
 
@@ -39,3 +38,4 @@ gboolean gmm_mpi_make_tickets(MpiPart *part, const GmmPlan *plan, GError **error
 void gmm_mpi_drop_tickets(MpiPart *part);
 gboolean gmm_mpi_start(GmmPart *base, guint slot, const GmmJob *job, GError **error);
 gboolean gmm_mpi_wait(GmmPart *base, guint index, gint64 deadline, GError **error);
+void gmm_mpi_rest(GmmPart *base);

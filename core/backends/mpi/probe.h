@@ -1,24 +1,23 @@
 /* What the benchmark asks of the MPI module beyond its table. All of it concerns the first worker,
- * and needs the module to have counted its devices. */
+ * needs the module to have counted its devices, and uses plain blocking calls without a deadline.
+ */
 #pragma once
 
 #include <glib.h>
 
-/* The shares of a part's jobs for which times are reported. */
-#define GMM_MPI_SHARES                                                                             \
-  { 0.5, 0.99, 0.999, 1 }
-#define GMM_MPI_N_SHARES 4
+#define GMM_MPI_TIMED_JOBS 2048
 
+/* From holding a job's vectors to holding its results. */
 typedef struct {
-  const char *backend; /* the worker's */
-  /* From holding a job's vectors to holding its results. */
-  guint64 job_ns[GMM_MPI_N_SHARES];
+  char backend[16];               /* the worker's */
+  guint64 jobs;                   /* of all parts, since the worker started */
+  guint64 ns[GMM_MPI_TIMED_JOBS]; /* of the latest, each at its number modulo this many */
 } GmmWorkerTimes;
 
 typedef struct {
-  /* Of the part that was closed last. */
-  GmmWorkerTimes (*last_times)(void);
-  /* Bare round trips in plain blocking calls, which have no deadline. No part may be open. */
+  /* No job may be under way. */
+  gboolean (*fetch_times)(GmmWorkerTimes *times, GError **error);
+  /* Bare round trips. No part may be open. */
   gboolean (*begin_echo)(int bytes_out, int bytes_back, GError **error);
   gboolean (*echo)(const void *out, void *back, GError **error);
   void (*end_echo)(void);

@@ -7,6 +7,8 @@
  *   job      On JOBS, the part's columns of each vector: pieces of GMM_MPI_PIECE bytes, up to and
  *            including a shorter one, which may be empty. The results return in pieces of that size
  *            too. So an ordinary frame is one message each way, with no header.
+ *            For a part with a berth, a GmmNotice says where the vectors lie in it, and one byte
+ *            returns once the results do.
  *   slot     On JOBS, a single byte: the slot of the jobs that follow.
  *   failure  Empty pieces in place of the results, then a GmmAnswer on FAILURES. */
 #pragma once
@@ -22,7 +24,7 @@
 /* MPI counts in ints, and a roll call must not queue for long behind data on a slow network. */
 #define GMM_MPI_PIECE ((gsize)4 << 20)
 
-enum { GMM_TAG_HELLO, GMM_TAG_ORDERS, GMM_TAG_ECHO, GMM_TAG_OF_PARTS };
+enum { GMM_TAG_HELLO, GMM_TAG_ORDERS, GMM_TAG_PAIRING, GMM_TAG_PROBE, GMM_TAG_OF_PARTS };
 
 /* Each open part has a number, and through it these tags to itself. */
 typedef enum {
@@ -55,8 +57,20 @@ typedef enum {
   GMM_ORDER_LOAD,
   GMM_ORDER_PREPARE,
   GMM_ORDER_CLOSE,
-  GMM_ORDER_ECHO, /* has no answer; see probe.h */
+  GMM_ORDER_SHARE, /* is answered on GMM_TAG_HELLO; unless that is a refusal, both open a window */
+  GMM_ORDER_ECHO,  /* these two have no answer; see probe.h */
+  GMM_ORDER_TIMES,
 } GmmOrderKind;
+
+/* A part's place in the window. */
+typedef struct {
+  gboolean taken;
+  gsize vectors, results; /* bytes from the window's start */
+} GmmBerth;
+
+typedef struct {
+  guint32 first, vectors;
+} GmmNotice;
 
 typedef struct {
   GmmOrderKind kind;
@@ -66,6 +80,9 @@ typedef struct {
   gboolean column_major; /* LOAD */
   gboolean gently;       /* LOAD: frames are flowing */
   gsize job_vectors;     /* PREPARE */
+  GmmBerth berth;        /* PREPARE */
+  guint64 home;          /* SHARE: the first rank's gmm_window_home() */
+  gboolean close_window; /* QUIT */
   int echo_in, echo_out; /* ECHO: bytes */
 } GmmOrder;
 
@@ -73,10 +90,8 @@ typedef struct {
   gboolean failed;
   int code; /* a GmmErrorCode */
   char message[1024];
-  char backend[16];
   char runners[GMM_SLOTS][32]; /* empty where unknown */
   guint64 streamed_bytes;
-  guint64 job_ns[GMM_MPI_N_SHARES]; /* CLOSE */
 } GmmAnswer;
 
 /* A frame that comes behind a small piece of a matrix is hardly held up. */

@@ -108,6 +108,8 @@ static gboolean greet(GmmWorker *worker, GError **error) {
                     "MPI rank %d on %s runs another build of gpumatmul-worker (version %s) than "
                     "this plugin's (" GMM_VERSION "); install the same on every host",
                     worker->rank, hello->host, hello->version);
+  worker->is_near =
+      g_str_equal(hello->host, g_get_host_name()) && gmm_process_is_near(&hello->process);
   return TRUE;
 }
 
@@ -133,10 +135,21 @@ static gboolean meet_workers(GError **error) {
   return TRUE;
 }
 
+/* A worker that declines gets its frames in messages. */
+static void open_windows(void) {
+  for (GmmWorker *worker = session.workers; worker < session.workers + session.n_workers;
+       worker++) {
+    GmmOrder order = {.kind = GMM_ORDER_SHARE, .home = worker->is_near ? gmm_window_home() : 0};
+    if (order.home != 0 && gmm_link_ask(worker, &order, GMM_TAG_HELLO, &(GmmAnswer){0}, NULL))
+      gmm_window_open(&worker->window, session.world, worker->rank);
+  }
+}
+
 /* Leaving */
 
-static void dismiss_workers(void) {
-  static const GmmOrder order = {.kind = GMM_ORDER_QUIT};
+static void dismiss_workers(gboolean close_windows) {
+  static GmmOrder order = {.kind = GMM_ORDER_QUIT};
+  order.close_window = close_windows;
   for (int i = 0; i < session.n_workers; i++) {
     MPI_Request request;
     gmm_roll_call_end(&session.attendances[i]);
@@ -144,6 +157,8 @@ static void dismiss_workers(void) {
         MPI_SUCCESS)
       completes(&request, 1);
   }
+  for (int i = 0; i < session.n_workers && close_windows; i++)
+    gmm_window_close(&session.workers[i].window);
 }
 
 /* With a worker lost, finalising would wait for ever. The launcher ends a job whose rank exits
@@ -154,7 +169,7 @@ static void leave(void) {
   if (!intact && !session.shared)
     return;
   gboolean alone = gmm_link_seize(ENDING_SECONDS * G_TIME_SPAN_SECOND / 2);
-  dismiss_workers();
+  dismiss_workers(intact && alone);
   if (alone && !session.shared)
     MPI_Finalize();
   gmm_link_release();
@@ -177,7 +192,7 @@ static int leave_through_keeper(MPI_Comm communicator, int key, void *value, voi
 
 static int only_dismiss_workers(MPI_Comm communicator, int key, void *value, void *state) {
   if (meet_workers(NULL))
-    dismiss_workers();
+    dismiss_workers(FALSE);
   return MPI_SUCCESS;
 }
 
@@ -235,6 +250,7 @@ static gpointer keep(gpointer unused) {
                     gmm_watch_start(session.workers, session.n_workers, &error);
   if (joined) {
     ignore_broken_pipes();
+    open_windows();
     arrange_to_leave();
   }
   g_mutex_lock(&session.lock);

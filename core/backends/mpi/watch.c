@@ -13,7 +13,6 @@
 
 typedef struct {
   const GmmWorker *worker;
-  gboolean is_near;
   guint signs;
   gint64 silence;
   GmmProcessState state; /* looked up during a silence */
@@ -58,7 +57,7 @@ static void count_silence(gint64 round) {
     gboolean silent = worker->parts > 0 && signs == record->signs;
     record->signs = signs;
     record->silence = silent ? record->silence + round : 0;
-    record->state = record->is_near && record->silence >= NOTABLE_SILENCE
+    record->state = worker->is_near && record->silence >= NOTABLE_SILENCE
                         ? gmm_process_state(&worker->hello.process)
                         : GMM_PROCESS_UNKNOWN;
     if (record->state == GMM_PROCESS_DEAD) {
@@ -101,12 +100,8 @@ static gpointer keep_watch(gpointer unused) {
 gboolean gmm_watch_start(GmmWorker *workers, int count, GError **error) {
   watch.count = count;
   watch.records = g_new0(Record, count);
-  for (int i = 0; i < count; i++) {
-    const GmmHello *hello = &workers[i].hello;
+  for (int i = 0; i < count; i++)
     watch.records[i].worker = &workers[i];
-    watch.records[i].is_near =
-        g_str_equal(hello->host, g_get_host_name()) && gmm_process_is_near(&hello->process);
-  }
   g_autoptr(GThread) thread = g_thread_try_new("gpumatmul-watch", keep_watch, NULL, error);
   return thread != NULL;
 }

@@ -34,15 +34,42 @@ static gboolean end_echo(GmmContender *self, GError **error) {
 
 static const GmmContenderOps echo_ops = {.enter = begin_echo, .step = echo, .leave = end_echo};
 
-static void fill_own_time(GmmRow *row, const GmmRow *element) {
-  GmmWorkerTimes times = probe->last_times();
-  if (element->status == GMM_ROW_FAILED) {
-    gmm_row_conclude(row, GMM_ROW_SKIPPED, "the element failed");
-    return;
+/* The element's steps, each beside the worker's own time for the same frame. A product's time
+ * varies by more than the margin, so medians that are taken apart would not show it. */
+static struct {
+  const GmmContenderOps *element;
+  GArray *own, *rest; /* of gint64; `rest` holds whole steps until their round is over */
+  GmmWorkerTimes times;
+} pairs;
+
+static gboolean step_element(GmmContender *self, GmmStep *step, GError **error) {
+  if (!pairs.element->step(self, step, error))
+    return FALSE;
+  gint64 time = step->end - step->begin;
+  g_array_append_val(pairs.rest, time);
+  return TRUE;
+}
+
+static gboolean leave_element(GmmContender *self, GError **error) {
+  if (!pairs.element->leave(self, error) || !probe->fetch_times(&pairs.times, error))
+    return FALSE;
+  guint64 job = pairs.times.jobs - (pairs.rest->len - pairs.own->len);
+  if (pairs.times.jobs - job > GMM_MPI_TIMED_JOBS)
+    return gmm_fail(error, GMM_ERROR_SETTINGS, "a round has more frames than the worker times");
+  for (; job < pairs.times.jobs; job++) {
+    gint64 own = (gint64)pairs.times.ns[job % GMM_MPI_TIMED_JOBS];
+    g_array_index(pairs.rest, gint64, pairs.own->len) -= own;
+    g_array_append_val(pairs.own, own);
   }
-  for (guint i = 0; i < GMM_MPI_N_SHARES; i++)
-    row->figures[GMM_FIGURE_P50 + i] = (double)times.job_ns[i] / 1000;
-  gmm_row_conclude(row, GMM_ROW_OK, "on %s, in the frames below and their warm-up", times.backend);
+  return TRUE;
+}
+
+static void fill_row(GmmRow *row, GArray *times, const GmmRow *element) {
+  if (element->status == GMM_ROW_FAILED)
+    gmm_row_conclude(row, GMM_ROW_SKIPPED, "the element failed");
+  else
+    gmm_row_set_times(row, (gint64 *)times->data, times->len);
+  g_array_unref(times);
 }
 
 /* Each contender runs alone, since a worker's thread spins for a while after its last frame. */
@@ -57,18 +84,27 @@ static void measure(GmmRace *race) {
     gmm_race_add_element(race, &(GmmElementSpec){.variant = by_outputs})->mode.resident = TRUE;
     gmm_race_add_element(race, &(GmmElementSpec){.variant = by_inputs})->mode.resident = TRUE;
   }
-  /* Last, so that the worker's times are of this one. */
   GmmContender *element = gmm_race_add_element(race, &(GmmElementSpec){.variant = first});
+  GmmRow *rest = gmm_race_add_row(race, "the same, less the worker's time");
+  GmmContenderOps paired_ops = *element->ops;
+  paired_ops.step = step_element;
+  paired_ops.leave = leave_element;
+  pairs.element = element->ops;
+  pairs.own = g_array_new(FALSE, FALSE, sizeof(gint64));
+  pairs.rest = g_array_new(FALSE, FALSE, sizeof(gint64));
+  element->ops = &paired_ops;
   element->mode.resident = TRUE;
   gmm_race_run(race);
-  fill_own_time(own, &element->row);
-  if (race->problem->size.outputs != sizes[0].outputs ||
-      race->problem->size.inputs != sizes[0].inputs)
-    return;
-  gmm_row_add_target(&element->row, GMM_FIGURE_P50,
-                     gmm_row_figure(own, GMM_FIGURE_P50) +
-                         gmm_row_figure(&bare->row, GMM_FIGURE_P50) + MARGIN_US,
-                     "the worker's own time + the bare round trip + 5 µs");
+  element->ops = pairs.element;
+
+  gmm_row_conclude(own, GMM_ROW_OK, "on %s, in the frames below and their warm-up",
+                   pairs.times.backend);
+  fill_row(own, pairs.own, &element->row);
+  fill_row(rest, pairs.rest, &element->row);
+  if (race->problem->size.outputs == sizes[0].outputs &&
+      race->problem->size.inputs == sizes[0].inputs)
+    gmm_row_add_target(rest, GMM_FIGURE_P50, gmm_row_figure(&bare->row, GMM_FIGURE_P50) + MARGIN_US,
+                       "the bare round trip + 5 µs");
 }
 
 static gboolean find_workers(GError **error) {
