@@ -132,14 +132,27 @@ GMM_VECTORISED static gboolean finish(float *restrict signal, float scale,
 
 /* Whole counts give their flux for little, and then the signal is written only once. */
 
+/* It waits for little but the frame, so it asks for more of it at once. */
 GMM_VECTORISED static guint64 sum_counts(const guint16 *counts, const gint8 *inside, gsize pixels) {
+  enum { STEP = 2 * LANES, AHEAD_BYTES = 2 * FAR_BYTES, MOST_IN_32_BITS = STEP << 16 };
+  gmm_fetch_from_afar(counts, 0, MIN(AHEAD_BYTES, pixels * sizeof *counts));
   guint64 sum = 0;
-  for (gsize first = 0; first < pixels; first += G_MAXUINT16) {
-    guint32 part = 0;
-    for (gsize i = first; i < MIN(pixels, first + G_MAXUINT16); i++)
-      part += (guint16)(counts[i] & inside[i]);
-    sum += part;
+  gsize i = 0;
+  while (i + STEP <= pixels) {
+    guint32 sums[STEP] = {0};
+    for (gsize end = MIN(pixels, i + MOST_IN_32_BITS); i + STEP <= end; i += STEP) {
+      if (i + AHEAD_BYTES / sizeof *counts < pixels)
+        gmm_fetch_from_afar(counts + i, AHEAD_BYTES, STEP * sizeof *counts);
+      gmm_fetch(counts + i, NEAR_BYTES, STEP * sizeof *counts);
+      gmm_fetch(inside + i, NEAR_BYTES, STEP);
+      for (gsize lane = 0; lane < STEP; lane++)
+        sums[lane] += (guint16)(counts[i + lane] & inside[i + lane]);
+    }
+    for (gsize lane = 0; lane < STEP; lane++)
+      sum += sums[lane];
   }
+  for (; i < pixels; i++)
+    sum += (guint16)(counts[i] & inside[i]);
   return sum;
 }
 

@@ -105,7 +105,9 @@ static void check_frame(Trial *trial, const char *type) {
 }
 
 static void random_settings_follow_the_formula(void) {
-  static const char *const types[] = {"uint16", "float32", "uint8", "int32", "float64", "float16"};
+  /* Counts come more often, since they have a way of their own with the plainer settings. */
+  static const char *const types[] = {"uint16", "float32", "uint16",  "uint8",  "uint16",
+                                      "int32",  "uint16",  "float64", "float16"};
   for (guint i = 0; i < gmm_test_count(300); i++) {
     g_autofree Trial *trial = g_new0(Trial, 1);
     GmmDice *dice = &trial->dice;
@@ -186,6 +188,45 @@ static void normalizing_never_divides_by_nothing(void) {
     expect_flagged(rig, "0 0 0", TRUE);
   }
   gmm_rig_expect_result(rig, "1 3 0", "0.25 0.75 0");
+}
+
+static void counts_give_gaps_as_floats_do(void) {
+  static const char *const types[] = {"uint16", "float32"};
+  static const struct {
+    const char *dark, *reference, *frame, *signal; /* NULL for a GAP */
+  } cases[] = {
+      {"1 2 3", "0.5 0.5 0", "2 5 65535", "-0.25 0.25 0"},
+      {"1.5 2.5 3", "0.5 0.5 0", "1 3 9", NULL},
+      {"5 5 0", "0.5 0.5 0", "1 3 9", NULL},
+      {"-1e-44 0 0", "0 0 0", "0 0 9", NULL},
+      {"-1 0 0", "-3e38 3e38 0", "0 0 9", "3e38 -3e38 0"},
+      {"-1e38 1e38 0", "-3e38 3e38 0", "1 0 9", NULL},
+  };
+  for (gsize i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
+    gmm_test_context("%s less %s, as %s", cases[i / 2].frame, cases[i / 2].dark, types[i % 2]);
+    g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate normalize=true");
+    gmm_rig_set_array(rig, "mask-sample", NULL, "3", "1 1 0");
+    gmm_rig_set_array(rig, "dark-sample", NULL, "3", cases[i / 2].dark);
+    gmm_rig_set_array(rig, "reference-sample", NULL, "3", cases[i / 2].reference);
+    gmm_rig_start(rig);
+    gmm_rig_set_tensors(rig, types[i % 2], "3");
+    gmm_rig_push_values(rig, cases[i / 2].frame);
+    expect_flagged(rig, cases[i / 2].signal ? cases[i / 2].signal : "0 0 0", !cases[i / 2].signal);
+  }
+}
+
+/* So many that even one of the sums that run side by side passes 32 bits. */
+static void a_large_saturated_frame_has_its_exact_flux(void) {
+  const gsize pixels = 2101 * (gsize)2101;
+  g_autoptr(GmmRig) rig = gmm_rig_new("aocalibrate");
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "uint16", "2101:2101");
+  GstBuffer *frame = gst_buffer_new_allocate(NULL, pixels * sizeof(guint16), NULL);
+  gst_buffer_memset(frame, 0, 0xff, pixels * sizeof(guint16));
+  gmm_rig_push(rig, frame);
+  g_autoptr(GstBuffer) signal = gmm_rig_pull(rig);
+  double flux = gmm_rig_stat(rig, "flux");
+  gmm_check(signal && flux == (double)pixels * G_MAXUINT16, "the flux is %.0f", flux);
 }
 
 /* Every place in a frame that is long enough for the vector loop and its remainder. */
@@ -269,6 +310,9 @@ void add_calibration_tests(void) {
   gmm_test_add("/ao/calibration/a-dim-frame-is-a-gap", a_dim_frame_is_a_gap);
   gmm_test_add("/ao/calibration/normalizing-never-divides-by-nothing",
                normalizing_never_divides_by_nothing);
+  gmm_test_add("/ao/calibration/counts-give-gaps-as-floats-do", counts_give_gaps_as_floats_do);
+  gmm_test_add("/ao/calibration/a-large-saturated-frame-has-its-exact-flux",
+               a_large_saturated_frame_has_its_exact_flux);
   gmm_test_add("/ao/calibration/only-the-mask-must-be-finite", only_the_mask_must_be_finite);
   gmm_test_add("/ao/calibration/an-unscaled-reference-is-doubted",
                an_unscaled_reference_is_doubted);

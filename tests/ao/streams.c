@@ -170,6 +170,26 @@ static void bad_arrays_at_the_start_are_one_error(void) {
   }
 }
 
+static GstPadProbeReturn refuse(GstPad *pad, GstPadProbeInfo *info, gpointer unused) {
+  gst_buffer_unref(GST_PAD_PROBE_INFO_BUFFER(info));
+  GST_PAD_PROBE_INFO_FLOW_RETURN(info) = GST_FLOW_NOT_LINKED;
+  return GST_PAD_PROBE_HANDLED;
+}
+
+static void test_a_refused_result_frees_its_frame_and_still_counts(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aointegrator gain=-1");
+  start_with(rig, "2");
+  gmm_rig_expect_result(rig, "1 2", "1 2");
+  GstPad *output = rig->element->srcpads->data;
+  gulong probe = gst_pad_add_probe(output, GST_PAD_PROBE_TYPE_BUFFER, refuse, NULL, NULL);
+  g_autoptr(GstBuffer) frame = gmm_test_buffer(NULL, "10 20");
+  gmm_check(gmm_rig_try_push(rig, gst_buffer_ref(frame)) == GST_FLOW_NOT_LINKED, "it was taken");
+  gmm_check(gst_buffer_is_writable(frame) && gst_buffer_memset(frame, 0, 0, 8) == 8,
+            "the element still holds the frame");
+  gst_pad_remove_probe(output, probe);
+  gmm_rig_expect_result(rig, "100 200", "111 222");
+}
+
 static void run_on_each_element(gconstpointer check) {
   for_each_element(*(void (*const *)(GmmRig *))check);
 }
@@ -192,6 +212,8 @@ static void test_drain_returns_every_buffer_to_the_pool(void) {
 }
 
 void add_stream_tests(void) {
+  gmm_test_add("/ao/streams/a-refused-result-frees-its-frame-and-still-counts",
+               test_a_refused_result_frees_its_frame_and_still_counts);
   gmm_test_add("/ao/streams/drain-returns-every-buffer-to-the-pool",
                test_drain_returns_every_buffer_to_the_pool);
   static const struct {
