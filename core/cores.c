@@ -25,3 +25,7 @@ void gmm_thread_roam(void) {
   if (sched_getaffinity(getpid(), sizeof usable, &usable) == 0)
     sched_setaffinity(0, sizeof usable, &usable);
 }
+
+void gmm_thread_leave_real_time(void) {
+  sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+}

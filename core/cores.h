@@ -9,3 +9,6 @@ guint gmm_usable_cores(void);
 
 /* For a new thread, whose creator may be pinned: lets it run on any of the process's cores. */
 void gmm_thread_roam(void);
+
+/* For a new thread that spins: a real-time one, as its creator may be, would lock its core up. */
+void gmm_thread_leave_real_time(void);

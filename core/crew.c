@@ -3,7 +3,6 @@
 #include "core/cores.h"
 #include "core/spin.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 
 #define PLACES 512
@@ -65,8 +64,7 @@ static gboolean doze(GmmCrew *crew) {
 static gpointer run_thread(gpointer data) {
   GmmCrew *crew = data;
   gmm_thread_roam();
-  /* Its creator may be a real-time thread, and a spinning one of those locks its core up. */
-  sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+  gmm_thread_leave_real_time();
   while (doze(crew)) {
     for (gint64 worked = g_get_monotonic_time(); g_get_monotonic_time() < worked + IDLE_SPINNING;) {
       if (do_a_chore(crew))

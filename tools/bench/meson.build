@@ -1,4 +1,5 @@
 bench_sources = files(
+  'by-hand.c',
   'element.c',
   'gpu.c',
   'host.c',

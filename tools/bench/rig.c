@@ -3,6 +3,7 @@
 #include "core/convert.h"
 #include "core/error.h"
 #include "elements/caps.h"
+#include "tools/bench/by-hand.h"
 #include "tools/bench/clock.h"
 
 #include <math.h>
@@ -105,20 +106,11 @@ static gboolean start(GmmRig *rig, GstCaps *caps, GError **error) {
   gst_pad_set_chain_function(rig->sink, receive_buffer);
   gst_pad_set_event_function(rig->sink, receive_event);
   gst_element_set_bus(rig->element, rig->bus);
-  if (gst_pad_link(rig->source, input) != GST_PAD_LINK_OK ||
-      gst_pad_link(output, rig->sink) != GST_PAD_LINK_OK || !gst_pad_set_active(rig->sink, TRUE) ||
-      (rig->second && !start_second(rig)) ||
-      gst_element_set_state(rig->element, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE ||
-      !gst_pad_set_active(rig->source, TRUE))
-    return fail(rig, "the element did not start", error);
-
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
-  if (!gst_pad_push_event(rig->source, gst_event_new_stream_start("bench")) ||
-      !gst_pad_push_event(rig->source, gst_event_new_caps(caps)) ||
-      !gst_pad_push_event(rig->source, gst_event_new_segment(&segment)))
-    return fail(rig, "the element refused the frames' caps", error);
-  return TRUE;
+  return (gst_pad_link(rig->source, input) == GST_PAD_LINK_OK &&
+          gst_pad_link(output, rig->sink) == GST_PAD_LINK_OK &&
+          (!rig->second || start_second(rig)) &&
+          gmm_start_by_hand(rig->element, rig->source, rig->sink, caps)) ||
+         fail(rig, "the element did not start", error);
 }
 
 static gboolean take_offered_pool(GmmRig *rig, GstCaps *caps, gsize bytes, GError **error) {

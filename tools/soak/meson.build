@@ -1,4 +1,5 @@
 soak_sources = files(
+  '../bench/by-hand.c',
   '../bench/loader.c',
   '../bench/properties.c',
   'answers.c',

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "elements/caps.h"
+#include "tools/bench/by-hand.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -238,14 +239,7 @@ gboolean gmm_soak_stream_start(GmmSoakStream *self, GError **error) {
   set_matrix(self, 1);
   gsize width = self->with.answers->inputs / self->slices;
   g_autoptr(GstCaps) caps = tensor_caps(1, width);
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
-  if (!gst_pad_set_active(self->sink, TRUE) ||
-      gst_element_set_state(self->with.element, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE ||
-      !gst_pad_set_active(self->source, TRUE) ||
-      !gst_pad_push_event(self->source, gst_event_new_stream_start("soak")) ||
-      !gst_pad_push_event(self->source, gst_event_new_caps(caps)) ||
-      !gst_pad_push_event(self->source, gst_event_new_segment(&segment)) ||
+  if (!gmm_start_by_hand(self->with.element, self->source, self->sink, caps) ||
       !open_pool(self, caps, width * sizeof(float)))
     complain(self, "the element did not start");
   return all_is_well(self, error);

@@ -88,8 +88,7 @@ static gpointer run_worker(gpointer data) {
   CPU_ZERO(&core);
   CPU_SET(self->core, &core);
   sched_setaffinity(0, sizeof core, &core);
-  /* Its creator may be a real-time thread, and a spinning one of those locks its core up. */
-  sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+  gmm_thread_leave_real_time();
 
   gint64 until = 0;
   while (!pool.closing) {

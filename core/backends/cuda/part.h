@@ -33,7 +33,7 @@ struct CudaPart {
   const CudaRunner *runner; /* NULL without a plan */
   CudaSlot slots[GMM_SLOTS];
   CudaSeat *seat;            /* in the resident kernel */
-  CudaSlot *_Atomic live;    /* of the latest job */
+  CudaSlot *_Atomic live;    /* of the latest job; NULL if another part failed before the first */
   _Atomic gboolean busy;     /* from a job's start until a wait has ended */
   _Atomic gboolean given_up; /* on one job, and so on those behind it */
 };

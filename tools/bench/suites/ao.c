@@ -1,6 +1,7 @@
 /* aocalibrate, aointegrator and aomirror by themselves, against plain loops in doubles. A
  * size's inputs are a GRAY16 frame's pixels, and its outputs are the values of a command. */
 #include "core/error.h"
+#include "tools/bench/by-hand.h"
 #include "tools/bench/clock.h"
 #include "tools/bench/rig.h"
 #include "tools/bench/suites/scene.h"

@@ -2,6 +2,7 @@
  * That differs from what they take by themselves, since the product then gets floats in its own
  * pool, and not pixels in ordinary memory. */
 #include "core/error.h"
+#include "tools/bench/by-hand.h"
 #include "tools/bench/clock.h"
 #include "tools/bench/element.h"
 #include "tools/bench/properties.h"

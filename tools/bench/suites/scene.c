@@ -168,13 +168,3 @@ double gmm_result_error(GstBuffer *result, const double *expected, gsize count) 
   gst_buffer_unmap(result, &map);
   return isnan(wrong) ? INFINITY : wrong > 0 ? sqrt(wrong / whole) : 0;
 }
-
-gboolean gmm_start_by_hand(GstElement *element, GstPad *source, GstPad *sink, GstCaps *caps) {
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
-  return gst_pad_set_active(sink, TRUE) && gst_pad_set_active(source, TRUE) &&
-         gst_element_set_state(element, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE &&
-         gst_pad_push_event(source, gst_event_new_stream_start("bench")) &&
-         gst_pad_push_event(source, gst_event_new_caps(caps)) &&
-         gst_pad_push_event(source, gst_event_new_segment(&segment));
-}

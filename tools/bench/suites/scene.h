@@ -37,6 +37,3 @@ void gmm_scene_control(const GmmScene *scene, const float *x, double *command, d
 
 /* ‖result − expected‖ / ‖expected‖; infinite for a NaN or a wrong size. */
 double gmm_result_error(GstBuffer *result, const double *expected, gsize count);
-
-/* Plays an element or a bin between two linked pads of ours, and sends what precedes the frames. */
-gboolean gmm_start_by_hand(GstElement *element, GstPad *source, GstPad *sink, GstCaps *caps);
