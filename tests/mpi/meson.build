@@ -8,6 +8,6 @@ if mpi_found
     worker_sources + files('saboteur.c'),
     dependencies: [core_dep, mpi_dep],
     link_args: ['-Wl,--wrap=gmm_batch_add', '-Wl,--wrap=gmm_engine_revise',
-                '-Wl,--wrap=gmm_process_self'],
+                '-Wl,--wrap=gmm_process_self', '-Wl,--wrap=gmm_window_open'],
   )
 endif

@@ -16,6 +16,8 @@ enum {
  * "held" there. The worker's process id is in "pid". */
 enum { MATRIX_FAILS = -2001, MATRIX_IS_HELD = -2002, MATRIX_STOPS = -2003 };
 
+/* With $GMM_TEST_WINDOW_STOPS set, it stops as it opens shared memory. */
+
 /* Well beyond the patience of the workers that meet them. With $GMM_TEST_AFAR set, a worker hides
  * its process, and so is judged by its silence alone like one on another host. */
 #define SLOWNESS (1400 * G_TIME_SPAN_MILLISECOND)

@@ -1,5 +1,6 @@
 /* Linked between the worker and the engine, to make faulty-worker. See sabotage.h. */
 #include "core/backends/mpi/process.h"
+#include "core/backends/mpi/window.h"
 #include "core/batch.h"
 #include "core/error.h"
 #include "tests/mpi/sabotage.h"
@@ -12,6 +13,7 @@
 __typeof__(gmm_batch_add) __real_gmm_batch_add, __wrap_gmm_batch_add;
 __typeof__(gmm_engine_revise) __real_gmm_engine_revise, __wrap_gmm_engine_revise;
 __typeof__(gmm_process_self) __real_gmm_process_self, __wrap_gmm_process_self;
+__typeof__(gmm_window_open) __real_gmm_window_open, __wrap_gmm_window_open;
 
 static pthread_t main_thread;
 
@@ -28,6 +30,12 @@ __attribute__((constructor)) static void get_ready(void) {
 
 GmmProcess __wrap_gmm_process_self(void) {
   return g_getenv("GMM_TEST_AFAR") ? (GmmProcess){0} : __real_gmm_process_self();
+}
+
+char *__wrap_gmm_window_open(MPI_Comm world, int worker_rank) {
+  if (g_getenv("GMM_TEST_WINDOW_STOPS"))
+    raise(SIGSTOP);
+  return __real_gmm_window_open(world, worker_rank);
 }
 
 gboolean __wrap_gmm_batch_add(GmmBatch *batch, const GmmValues *values, GmmGains gains, guint slice,

@@ -3,6 +3,9 @@
 
 #include "tests/support/cuda.h"
 
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 /* Floats that fill one message. */
@@ -149,6 +152,49 @@ static void test_program_exits_while_frames_flow(const GmmTestBackend *backend) 
     gmm_test_recycle(gmm_rig_pull(run->rig));
 }
 
+enum { HELD_COLUMNS = 1 << 16, HELD_BYTES = HELD_COLUMNS * sizeof(float), HOLDING_MS = 1000 };
+static char *held_frame;
+static _Atomic gboolean copy_is_held;
+
+static void hold_copy(int number) {
+  copy_is_held = TRUE;
+  poll(NULL, 0, HOLDING_MS);
+  mprotect(held_frame, HELD_BYTES, PROT_READ);
+  signal(SIGSEGV, SIG_DFL);
+}
+
+static gpointer push_held_frame(gpointer rig) {
+  gmm_rig_try_push(rig, gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, held_frame,
+                                                    HELD_BYTES, 0, HELD_BYTES, NULL, NULL));
+  return NULL;
+}
+
+static void outlast_the_copy(void) {
+  poll(NULL, 0, HOLDING_MS);
+}
+
+/* A page fault holds up the copy to shared memory, which crashes if MPI has ended meanwhile. */
+static void test_program_exits_while_a_frame_is_copied(const GmmTestBackend *backend) {
+  static GmmRun *run;
+  atexit(outlast_the_copy);
+  run = gmm_run_start(backend, &(GmmTrial){.rows = 2, .columns = HELD_COLUMNS});
+  if (!run)
+    return;
+  gmm_run_push(run);
+  gmm_run_check(run);
+  held_frame = mmap(NULL, HELD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  signal(SIGSEGV, hold_copy);
+  g_thread_unref(g_thread_new("stream", push_held_frame, run->rig));
+  while (!copy_is_held)
+    g_usleep(1000);
+}
+
+/* More often than a worker's shared memory has room for. */
+static void test_nine_starts(const GmmTestBackend *backend) {
+  for (int i = 0; i < 9; i++)
+    gmm_trial_run(backend, &(GmmTrial){.rows = 3, .columns = 5});
+}
+
 void add_stream_tests(void) {
   gmm_test_add_backends("streams", "unset-devices-are-all-workers",
                         test_unset_devices_are_all_workers);
@@ -160,6 +206,9 @@ void add_stream_tests(void) {
                         test_messages_around_the_size_of_a_piece);
   gmm_test_add_backends("endings", "program-exits-while-frames-flow",
                         test_program_exits_while_frames_flow);
+  gmm_test_add_backends("endings", "program-exits-while-a-frame-is-copied",
+                        test_program_exits_while_a_frame_is_copied);
+  gmm_test_add_backends("restarts", "nine", test_nine_starts);
   gmm_test_add_backends("huge", "bytes", test_part_of_over_2_to_the_31_bytes);
   gmm_test_add_backends("huge", "values", test_part_of_over_2_to_the_31_values);
 }

@@ -76,3 +76,10 @@ def test_worker_killed_on_another_host(job):
     workers = ["-H", "10.77.0.2", *sound], ["-H", "10.77.0.3", *faulty]
     error = record_up_to_a_loss(job, FRAME_KILLS, *workers, first=["-H", "10.77.0.1"], hosts=2)
     assert re.search(r"MPI rank 2 on host3 has (not answered for 400 ms:|failed \(MPI_ERR)", error)
+
+
+def test_worker_that_stops_while_sharing_memory_is_named(job):
+    line = "fakesrc ! gpumatmul backend=mpi matrix=<<1>> ! fakesink"
+    stopping = ["-x", "GMM_TEST_WINDOW_STOPS=1", *job.faulty_worker()]
+    result = job(job.launch(line), job.workers(1), stopping, check=False, timeout=55)
+    assert re.search(r"MPI rank 2 on \S+ has not opened shared memory", result.stderr)

@@ -85,9 +85,10 @@ def test_only_a_willing_worker_on_this_host_shares_memory(job, arrays):
         job.workers(1, "-v"),
         job.workers(1, "-v", "--no-shared-memory"),
         job.faulty_worker("-v", "--patience=60000", afar=True),
+        ["-x", "OMPI_MCA_osc=^sm", *job.workers(1, "-v")],
     )
     ways = ways_of_frames(job, "gpumatmul backend=mpi location=a.npy", *workers)
-    assert ways == {1: ["shared memory"], 2: ["messages"], 3: ["messages"]}
+    assert ways == {1: ["shared memory"], 2: ["messages"], 3: ["messages"], 4: ["messages"]}
     expected = arrays["x"] @ arrays["a"].T
     np.testing.assert_allclose(np.load(job.folder / "y.npy"), expected, atol=1e-4)
 
@@ -99,14 +100,29 @@ def test_only_a_willing_worker_on_this_host_shares_memory(job, arrays):
         ("batch=7", {}, ["shared memory"]),
         ("batch=1000", {}, ["messages"]),
         ("", {"OMPI_MCA_osc": "^sm,ucx,pt2pt"}, ["messages"]),
+        ("", {"OMPI_MCA_osc_sm_backing_directory": "/absent"}, ["messages"]),
+        ("", {"OMPI_MCA_mpi_ft_enable": "1"}, ["messages"]),
     ],
-    ids=["many-parts", "small-batches", "large-batches", "no-windows"],
+    ids=["many-parts", "small-batches", "large-batches", "no-windows", "moved", "fault-tolerance"],
 )
 def test_what_shared_memory_cannot_take_goes_in_messages(job, arrays, settings, env, ways):
     line = f"gpumatmul backend=mpi location=a.npy {settings}"
     assert ways_of_frames(job, line, job.workers(1, "-v"), env=env) == {1: ways}
     expected = arrays["x"] @ arrays["a"].T
     np.testing.assert_allclose(np.load(job.folder / "y.npy"), expected, atol=1e-4)
+
+
+def test_monitored_job_works(job, arrays):
+    """Open MPI then makes a window, but does not tell where it lies."""
+    line = "gpumatmul backend=mpi location=a.npy"
+    monitoring = {"OMPI_MCA_pml": "ob1,monitoring", "OMPI_MCA_pml_monitoring_enable": "1"}
+    assert 1 in ways_of_frames(job, line, job.workers(1, "-v"), env=monitoring)
+
+
+def test_each_restart_finds_room_in_shared_memory(job):
+    program = [job.tests / "mpi/test-mpi", "-p", "/restarts/mpi"]
+    result = job(program, job.workers(1, "-v"), env={"GMM_TEST_WORKERS": "cpu"})
+    assert re.findall("takes its frames in (.*)", result.stderr) == ["shared memory"] * 9
 
 
 @pytest.mark.parametrize(("whose", "size"), [("job", "1m"), ("worker", "64m")])
@@ -202,10 +218,10 @@ def test_benchmark_takes_the_workers_time_off_each_frame(job, backend):
     options = ["--suite=mpi", "--frames=5", "--json=-"]
     result = job([job.tools / "gpumatmul-bench", *options], job.workers(2, f"--backend={backend}"))
     rows = json.loads(result.stdout)["rows"]
-    bare, own, _, _, _, rest = rows
+    bare, own, _, _, element, rest = rows
     assert [row["status"] for row in rows] == ["ok"] * 6
     assert own["note"].startswith(f"on {backend}") and own["p50_us"] > 0 and rest["p50_us"] > 0
-    assert own["samples"] == rest["samples"] > 5
+    assert own["samples"] == rest["samples"] == 5 and own["max_us"] < element["max_us"]
     assert rest["targets"][0]["limit"] == pytest.approx(bare["p50_us"] + 5)
 
 

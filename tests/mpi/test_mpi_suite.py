@@ -31,10 +31,10 @@ def test_streams(job, backend):
     assert len(passed) == (5 if backend == "cuda" else 4)
 
 
-@pytest.mark.parametrize("way", [[], ["--no-shared-memory"]], ids=["shared", "messages"])
-def test_program_that_exits_while_frames_flow_ends_the_job(job, backend, way):
-    program = [job.tests / "mpi/test-mpi", "-p", "/endings/mpi"]
-    workers = job.workers(2, f"--backend={backend}", *way)
+@pytest.mark.parametrize("case", ["frames-flow", "a-frame-is-copied"])
+def test_program_that_exits_in_mid_stream_ends_the_job(job, backend, case):
+    program = [job.tests / "mpi/test-mpi", "-p", f"/endings/mpi/program-exits-while-{case}"]
+    workers = job.workers(2, f"--backend={backend}")
     # The sender then reads a frame bit by bit, as it does over a network.
     copying = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
     assert job.cases(program, workers, backend=backend, env=copying)

@@ -11,6 +11,7 @@ typedef struct {
   const float *x; /* the frames, in ordinary memory */
   float *y;       /* for the results, in ordinary memory */
   gint64 period;
+  gboolean warms_up; /* and is not counted; such steps begin each round */
   /* The timed span: the whole call, unless the contender sets either. */
   gint64 begin, end;
   double other_error; /* the largest of any further results, which the contender has checked */

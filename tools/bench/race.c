@@ -102,12 +102,14 @@ static gboolean take_step(Track *track, Lane *lane, gint64 *time, GError **error
   GmmStep step = {.start = start,
                   .x = gmm_problem_frame(track->problem, start),
                   .y = track->y,
-                  .period = track->period};
+                  .period = track->period,
+                  .warms_up = !time};
   gmm_spin_until(track->due);
   step.begin = gmm_now();
   track->due = step.begin + track->period;
   gboolean done = lane->contender->ops->step(lane->contender, &step, error);
-  *time = (step.end != 0 ? step.end : gmm_now()) - step.begin;
+  if (time)
+    *time = (step.end != 0 ? step.end : gmm_now()) - step.begin;
   lane->error = fmax(lane->error, step.other_error);
   return done;
 }
@@ -116,8 +118,7 @@ static gboolean warm_up(Track *track, Lane *lane, GError **error) {
   memset(track->y, 0, track->step_values * sizeof(float)); /* of the last contender's result */
   gint64 end = 0;
   for (guint i = 0; i < MAX_WARM_UP_STEPS && (i < MIN_WARM_UP_STEPS || gmm_now() < end); i++) {
-    gint64 time;
-    if (!take_step(track, lane, &time, error))
+    if (!take_step(track, lane, NULL, error))
       return FALSE;
     if (i == 0) /* which may have loaded a library's kernels */
       end = gmm_now() + WARM_UP_NS;

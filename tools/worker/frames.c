@@ -64,7 +64,6 @@ static Job locate_job(const Block *block, gsize message_bytes) {
   return job;
 }
 
-/* Taking and leaving the lock are also the fences that shared memory needs around a message. */
 static void compute(Block *block, guint slot, const Job *job) {
   GmmBatch *batch = gmm_engine_batch(block->engine, 0);
   g_mutex_lock(&block->turn);

@@ -2,14 +2,13 @@
 
 #include "core/backends/launch.h"
 #include "core/backends/mpi/silence.h"
-#include "core/backends/mpi/window.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 static MPI_Comm world;
-static GmmWindow window;
+static char *window;
 static _Atomic gboolean closed;
 
 void post_say(const char *format, ...) {
@@ -43,6 +42,7 @@ static gboolean await(MPI_Request *request, MPI_Status *status, GmmPace pace,
 
 void post_open(const GmmHello *hello) {
   int level = MPI_THREAD_SINGLE;
+  gmm_window_prepare();
   MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
   if (level < MPI_THREAD_MULTIPLE) {
     post_say("this MPI library does not support MPI_THREAD_MULTIPLE");
@@ -56,19 +56,17 @@ void post_open(const GmmHello *hello) {
   post_send(hello, sizeof *hello, GMM_TAG_HELLO, GMM_PACE_AT_LEISURE);
 }
 
-void post_share_memory(guint64 leaders_home, gboolean willing) {
-  GmmAnswer answer = {.failed = !willing || gmm_window_home() != leaders_home};
+void post_share_memory(GmmWindowHome leaders, gboolean willing) {
+  GmmWindowHome own = gmm_window_home();
+  GmmAnswer answer = {.failed = !willing || own.file_system != leaders.file_system ||
+                                own.user != leaders.user};
   post_answer(&answer, NULL, GMM_TAG_HELLO);
   if (!answer.failed)
-    gmm_window_open(&window, world, gmm_launch_rank());
+    window = gmm_window_open(world, gmm_launch_rank());
 }
 
 char *post_window(void) {
-  return window.memory;
-}
-
-void post_close_window(void) {
-  gmm_window_close(&window);
+  return window;
 }
 
 void post_close(void) {

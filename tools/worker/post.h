@@ -8,9 +8,8 @@
 void post_open(const GmmHello *hello);
 
 /* Opens a window with the first rank, or declines. Its memory is NULL while there is none. */
-void post_share_memory(guint64 leaders_home, gboolean willing);
+void post_share_memory(GmmWindowHome leaders, gboolean willing);
 char *post_window(void);
-void post_close_window(void);
 
 /* From now on every wait gives up, and nothing more is sent. */
 void post_close(void);

@@ -30,9 +30,9 @@ static gboolean follow_general_order(const Site *site, const GmmOrder *order) {
 void service_run(const Site *site) {
   static Block *blocks[GMM_MPI_MOST_PARTS];
   GSList *closing = NULL;
-  GmmOrder order = {0};
-  while (post_receive(&order, sizeof order, GMM_TAG_ORDERS, GMM_PACE_AT_LEISURE, NULL) > 0 &&
-         order.kind != GMM_ORDER_QUIT) {
+  for (GmmOrder order;
+       post_receive(&order, sizeof order, GMM_TAG_ORDERS, GMM_PACE_AT_LEISURE, NULL) > 0 &&
+       order.kind != GMM_ORDER_QUIT;) {
     if (follow_general_order(site, &order))
       continue;
     if (order.kind == GMM_ORDER_OPEN)
@@ -51,6 +51,4 @@ void service_run(const Site *site) {
     }
   }
   g_slist_free_full(closing, (GDestroyNotify)block_free);
-  if (order.close_window)
-    post_close_window();
 }

@@ -10,14 +10,14 @@ static gsize box_bytes(const GmmPartSpec *spec, const GmmPlan *plan, gsize lengt
 }
 
 static gboolean take_berth(MpiBoxes *boxes, GmmWorker *worker, gsize out_bytes, gsize in_bytes) {
-  if (!worker->window.memory || out_bytes + in_bytes > GMM_BERTH_BYTES)
+  if (!worker->window || out_bytes + in_bytes > GMM_BERTH_BYTES)
     return FALSE;
   for (gsize i = 0; i < GMM_WINDOW_BERTHS; i++) {
     if (atomic_exchange(&worker->berths_taken[i], TRUE))
       continue;
     boxes->berth = (GmmBerth){TRUE, i * GMM_BERTH_BYTES, i * GMM_BERTH_BYTES + out_bytes};
-    boxes->outbox = worker->window.memory + boxes->berth.vectors;
-    boxes->inbox = worker->window.memory + boxes->berth.results;
+    boxes->outbox = worker->window + boxes->berth.vectors;
+    boxes->inbox = worker->window + boxes->berth.results;
     return TRUE;
   }
   return FALSE;

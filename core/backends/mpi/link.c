@@ -98,7 +98,6 @@ gboolean gmm_link_start(const GmmWorker *worker, GmmTransfer transfer, const voi
   return leave(worker, outcome, error);
 }
 
-/* The count's two atomic steps are also the fences that shared memory needs around a message. */
 gboolean gmm_link_copy(const GmmBlock *target, const GmmBlock *source, GError **error) {
   if (!enter(error))
     return FALSE;

@@ -8,13 +8,12 @@
 
 #include "core/backends/mpi/pace.h"
 #include "core/backends/mpi/protocol.h"
-#include "core/backends/mpi/window.h"
 
 typedef struct {
   int rank;
   GmmHello hello;
   gboolean is_near; /* on this host, and no network lies between */
-  GmmWindow window;
+  char *window;     /* NULL without one */
   _Atomic gboolean berths_taken[GMM_WINDOW_BERTHS];
   _Atomic guint signs;   /* of life: the messages that have come from it */
   _Atomic guint parts;   /* that are open on it */
@@ -51,7 +50,8 @@ typedef enum {
 gboolean gmm_link_start(const GmmWorker *worker, GmmTransfer transfer, const void *memory,
                         int bytes, int tag, MPI_Request *request, GError **error);
 
-/* To or from a window, which is gone once the job has ended. */
+/* To or from a window, which is gone once MPI has ended. The barriers in Open MPI's messages put
+ * the two ranks' accesses in order. */
 gboolean gmm_link_copy(const GmmBlock *target, const GmmBlock *source, GError **error);
 
 /* `received` gets the size of a message that has come in, and may be NULL. */

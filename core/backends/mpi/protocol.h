@@ -8,7 +8,7 @@
  *            including a shorter one, which may be empty. The results return in pieces of that size
  *            too. So an ordinary frame is one message each way, with no header.
  *            For a part with a berth, a GmmNotice says where the vectors lie in it, and one byte
- *            returns once the results do.
+ *            returns once the results lie there too.
  *   slot     On JOBS, a single byte: the slot of the jobs that follow.
  *   failure  Empty pieces in place of the results, then a GmmAnswer on FAILURES. */
 #pragma once
@@ -16,6 +16,7 @@
 #include "core/backends/backend.h"
 #include "core/backends/mpi/probe.h"
 #include "core/backends/mpi/process.h"
+#include "core/backends/mpi/window.h"
 
 #include <mpi.h>
 
@@ -81,8 +82,7 @@ typedef struct {
   gboolean gently;       /* LOAD: frames are flowing */
   gsize job_vectors;     /* PREPARE */
   GmmBerth berth;        /* PREPARE */
-  guint64 home;          /* SHARE: the first rank's gmm_window_home() */
-  gboolean close_window; /* QUIT */
+  GmmWindowHome home;    /* SHARE: the first rank's */
   int echo_in, echo_out; /* ECHO: bytes */
 } GmmOrder;
 

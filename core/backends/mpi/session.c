@@ -18,7 +18,7 @@
 #define GREETING_SECONDS 10
 #define ENDING_SECONDS 10
 
-typedef enum { UNTRIED, JOINING, JOINED, LEAVING, LEFT } Stage;
+typedef enum { UNTRIED, JOINING, PAIRING, JOINED, LEAVING, LEFT } Stage;
 
 static struct {
   GMutex lock;
@@ -30,6 +30,7 @@ static struct {
   MPI_Comm world;
   int n_workers;
   GmmWorker *workers;
+  const GmmWorker *_Atomic pairing; /* the latest to be offered a window */
   GmmAttendance *attendances;
 } session;
 
@@ -71,6 +72,7 @@ static gboolean check_threads(GError **error) {
 static gboolean start_mpi(GError **error) {
   if (session.shared)
     return TRUE;
+  gmm_window_prepare();
   if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0}) != MPI_SUCCESS)
     return gmm_fail(error, GMM_ERROR_DEVICE, "MPI does not start");
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -137,19 +139,21 @@ static gboolean meet_workers(GError **error) {
 
 /* A worker that declines gets its frames in messages. */
 static void open_windows(void) {
-  for (GmmWorker *worker = session.workers; worker < session.workers + session.n_workers;
-       worker++) {
-    GmmOrder order = {.kind = GMM_ORDER_SHARE, .home = worker->is_near ? gmm_window_home() : 0};
-    if (order.home != 0 && gmm_link_ask(worker, &order, GMM_TAG_HELLO, &(GmmAnswer){0}, NULL))
-      gmm_window_open(&worker->window, session.world, worker->rank);
+  for (int i = 0; i < session.n_workers; i++) {
+    GmmWorker *worker = &session.workers[i];
+    GmmOrder order = {.kind = GMM_ORDER_SHARE, .home = gmm_window_home()};
+    session.pairing = worker;
+    advance(PAIRING);
+    if (worker->is_near && order.home.file_system != 0 &&
+        gmm_link_ask(worker, &order, GMM_TAG_HELLO, &(GmmAnswer){0}, NULL))
+      worker->window = gmm_window_open(session.world, worker->rank);
   }
 }
 
 /* Leaving */
 
-static void dismiss_workers(gboolean close_windows) {
-  static GmmOrder order = {.kind = GMM_ORDER_QUIT};
-  order.close_window = close_windows;
+static void dismiss_workers(void) {
+  static const GmmOrder order = {.kind = GMM_ORDER_QUIT};
   for (int i = 0; i < session.n_workers; i++) {
     MPI_Request request;
     gmm_roll_call_end(&session.attendances[i]);
@@ -157,8 +161,6 @@ static void dismiss_workers(gboolean close_windows) {
         MPI_SUCCESS)
       completes(&request, 1);
   }
-  for (int i = 0; i < session.n_workers && close_windows; i++)
-    gmm_window_close(&session.workers[i].window);
 }
 
 /* With a worker lost, finalising would wait for ever. The launcher ends a job whose rank exits
@@ -169,7 +171,7 @@ static void leave(void) {
   if (!intact && !session.shared)
     return;
   gboolean alone = gmm_link_seize(ENDING_SECONDS * G_TIME_SPAN_SECOND / 2);
-  dismiss_workers(intact && alone);
+  dismiss_workers();
   if (alone && !session.shared)
     MPI_Finalize();
   gmm_link_release();
@@ -192,7 +194,7 @@ static int leave_through_keeper(MPI_Comm communicator, int key, void *value, voi
 
 static int only_dismiss_workers(MPI_Comm communicator, int key, void *value, void *state) {
   if (meet_workers(NULL))
-    dismiss_workers(FALSE);
+    dismiss_workers();
   return MPI_SUCCESS;
 }
 
@@ -287,6 +289,24 @@ static gboolean start_keeper(GError **error) {
   return TRUE;
 }
 
+static gboolean await_joining(GError **error) {
+  if (!reaches(PAIRING, STARTING_SECONDS * G_TIME_SPAN_SECOND))
+    return gmm_fail(
+        error, GMM_ERROR_DEVICE,
+        "the other MPI ranks have not all started in %d seconds; one has stopped, or is "
+        "not gpumatmul-worker",
+        STARTING_SECONDS);
+  for (const GmmWorker *worker = session.pairing;
+       !reaches(JOINED, GREETING_SECONDS * G_TIME_SPAN_SECOND); worker = session.pairing) {
+    if (worker == session.pairing)
+      return gmm_fail(error, GMM_ERROR_DEVICE,
+                      "MPI rank %d on %s has not opened shared memory in %d seconds; unless it has "
+                      "stopped, start it with --no-shared-memory",
+                      worker->rank, worker->hello.host, GREETING_SECONDS);
+  }
+  return TRUE;
+}
+
 int gmm_session_count_workers(GError **error) {
   g_mutex_lock(&session.lock);
   gboolean started = session.stage > UNTRIED || start_keeper(error);
@@ -294,13 +314,12 @@ int gmm_session_count_workers(GError **error) {
   g_mutex_unlock(&session.lock);
   if (!started)
     return 0;
-  gboolean settled = refused || reaches(JOINED, STARTING_SECONDS * G_TIME_SPAN_SECOND);
+  g_autoptr(GError) late = NULL;
+  if (!refused)
+    await_joining(&late);
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session.lock);
-  if (!settled && !session.refusal)
-    gmm_set_error(&session.refusal, GMM_ERROR_DEVICE,
-                  "the other MPI ranks have not all started in %d seconds; one has stopped, or is "
-                  "not gpumatmul-worker",
-                  STARTING_SECONDS);
+  if (!session.refusal)
+    session.refusal = g_steal_pointer(&late);
   if (!session.refusal)
     return gmm_link_check(error) ? session.n_workers : 0;
   g_propagate_error(error, g_error_copy(session.refusal));

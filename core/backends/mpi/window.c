@@ -13,13 +13,30 @@
 /* Open MPI's own queues lie there too, and take their pages only as they are used. */
 #define LEAST_ROOM ((guint64)32 << 20)
 
-guint64 gmm_window_home(void) {
+static gboolean allowed;
+
+/* Open MPI's own settings may exclude its component for shared windows, or move their files. With
+ * fault tolerance, any window draws a page of warnings. */
+static gboolean settings_allow_windows(void) {
+  const char *components = g_getenv("OMPI_MCA_osc");
+  const char *tolerance = g_getenv("OMPI_MCA_mpi_ft_enable");
+  return (!components || (components[0] == '^') == !strstr(components, "sm")) &&
+         !g_getenv("OMPI_MCA_osc_sm_backing_directory") &&
+         (!tolerance || g_str_equal(tolerance, "0") || g_str_equal(tolerance, "false"));
+}
+
+void gmm_window_prepare(void) {
+  /* The other components would only start network libraries, which may print. */
+  allowed = settings_allow_windows() && g_setenv("OMPI_MCA_osc", "sm", TRUE);
+}
+
+GmmWindowHome gmm_window_home(void) {
   struct stat folder;
   struct statvfs space;
-  if (access(HOME, W_OK) != 0 || stat(HOME, &folder) != 0 || statvfs(HOME, &space) != 0 ||
-      (guint64)space.f_bavail * space.f_frsize < LEAST_ROOM)
-    return 0;
-  return folder.st_dev;
+  if (!allowed || access(HOME, W_OK) != 0 || stat(HOME, &folder) != 0 ||
+      statvfs(HOME, &space) != 0 || (guint64)space.f_bavail * space.f_frsize < LEAST_ROOM)
+    return (GmmWindowHome){0};
+  return (GmmWindowHome){folder.st_dev, geteuid()};
 }
 
 static gboolean make_pair(MPI_Comm *pair, MPI_Comm world, int worker_rank) {
@@ -33,27 +50,23 @@ static gboolean make_pair(MPI_Comm *pair, MPI_Comm world, int worker_rank) {
   return outcome == MPI_SUCCESS;
 }
 
-void gmm_window_open(GmmWindow *window, MPI_Comm world, int worker_rank) {
-  if (!make_pair(&window->pair, world, worker_rank))
-    return;
-  MPI_Comm_set_errhandler(window->pair, MPI_ERRORS_RETURN);
+char *gmm_window_open(MPI_Comm world, int worker_rank) {
+  MPI_Comm pair;
+  if (!make_pair(&pair, world, worker_rank))
+    return NULL;
+  MPI_Comm_set_errhandler(pair, MPI_ERRORS_RETURN);
   int rank = 0;
-  MPI_Comm_rank(window->pair, &rank);
-  void *own = NULL;
-  if (MPI_Win_allocate_shared(rank == 0 ? WINDOW_BYTES : 0, 1, MPI_INFO_NULL, window->pair,
-                              (void *)&own, &window->handle) != MPI_SUCCESS) {
-    MPI_Comm_free(&window->pair);
-    return;
-  }
-  MPI_Win_shared_query(window->handle, 0, &(MPI_Aint){0}, &(int){0}, (void *)&window->memory);
+  MPI_Comm_rank(pair, &rank);
+  MPI_Win window;
+  char *memory = NULL;
+  if (MPI_Win_allocate_shared(rank == 0 ? WINDOW_BYTES : 0, 1, MPI_INFO_NULL, pair, (void *)&memory,
+                              &window) != MPI_SUCCESS)
+    return NULL;
+  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+  if (MPI_Win_shared_query(window, 0, &(MPI_Aint){0}, &(int){0}, (void *)&memory) != MPI_SUCCESS)
+    return NULL;
   /* A page that is first touched once the file system is full would kill the process. */
   if (rank == 0)
-    memset(window->memory, 0, WINDOW_BYTES);
-}
-
-void gmm_window_close(GmmWindow *window) {
-  if (!g_steal_pointer(&window->memory))
-    return;
-  MPI_Win_free(&window->handle);
-  MPI_Comm_free(&window->pair);
+    memset(memory, 0, WINDOW_BYTES);
+  return memory;
 }

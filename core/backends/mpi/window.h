@@ -9,17 +9,17 @@
 #define GMM_WINDOW_BERTHS 4
 #define GMM_BERTH_BYTES ((gsize)512 << 10)
 
+/* Where a rank would keep a window. Open MPI hangs if only one of the two can open it, so they
+ * compare these first. */
 typedef struct {
-  char *memory; /* NULL while there is no window */
-  MPI_Comm pair;
-  MPI_Win handle;
-} GmmWindow;
+  guint64 file_system; /* 0 where the rank can have no window */
+  guint64 user;
+} GmmWindowHome;
 
-/* Tells apart the file systems that windows lie on; 0 where there is none with room. Open MPI hangs
- * if only one rank can make or open a window, so the two compare this first. */
-guint64 gmm_window_home(void);
+/* Due before MPI_Init(). A process that has not called it has no home. */
+void gmm_window_prepare(void);
+GmmWindowHome gmm_window_home(void);
 
-/* Both ranks call each of these, and they block until both have. Opening leaves no window where MPI
- * offers none. */
-void gmm_window_open(GmmWindow *window, MPI_Comm world, int worker_rank);
-void gmm_window_close(GmmWindow *window);
+/* Both ranks call it, and it blocks until both have. Gives NULL where MPI offers no window. The
+ * memory lasts until MPI_Finalize(). */
+char *gmm_window_open(MPI_Comm world, int worker_rank);

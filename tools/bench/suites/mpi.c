@@ -46,7 +46,8 @@ static gboolean step_element(GmmContender *self, GmmStep *step, GError **error) 
   if (!pairs.element->step(self, step, error))
     return FALSE;
   gint64 time = step->end - step->begin;
-  g_array_append_val(pairs.rest, time);
+  if (!step->warms_up)
+    g_array_append_val(pairs.rest, time);
   return TRUE;
 }
 
@@ -65,7 +66,7 @@ static gboolean leave_element(GmmContender *self, GError **error) {
 }
 
 static void fill_row(GmmRow *row, GArray *times, const GmmRow *element) {
-  if (element->status == GMM_ROW_FAILED)
+  if (element->status != GMM_ROW_OK)
     gmm_row_conclude(row, GMM_ROW_SKIPPED, "the element failed");
   else
     gmm_row_set_times(row, (gint64 *)times->data, times->len);
@@ -97,8 +98,7 @@ static void measure(GmmRace *race) {
   gmm_race_run(race);
   element->ops = pairs.element;
 
-  gmm_row_conclude(own, GMM_ROW_OK, "on %s, in the frames below and their warm-up",
-                   pairs.times.backend);
+  gmm_row_conclude(own, GMM_ROW_OK, "on %s", pairs.times.backend);
   fill_row(own, pairs.own, &element->row);
   fill_row(rest, pairs.rest, &element->row);
   if (race->problem->size.outputs == sizes[0].outputs &&
