@@ -5,7 +5,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 /* Floats that fill one message. */
@@ -169,14 +168,15 @@ static gpointer push_held_frame(gpointer rig) {
   return NULL;
 }
 
-static void outlast_the_copy(void) {
-  poll(NULL, 0, HOLDING_MS);
+/* Runs after the handler that ends MPI. */
+__attribute__((destructor)) static void outlast_the_copy(void) {
+  if (copy_is_held)
+    poll(NULL, 0, HOLDING_MS);
 }
 
 /* A page fault holds up the copy to shared memory, which crashes if MPI has ended meanwhile. */
 static void test_program_exits_while_a_frame_is_copied(const GmmTestBackend *backend) {
   static GmmRun *run;
-  atexit(outlast_the_copy);
   run = gmm_run_start(backend, &(GmmTrial){.rows = 2, .columns = HELD_COLUMNS});
   if (!run)
     return;

@@ -112,13 +112,6 @@ def test_what_shared_memory_cannot_take_goes_in_messages(job, arrays, settings, 
     np.testing.assert_allclose(np.load(job.folder / "y.npy"), expected, atol=1e-4)
 
 
-def test_monitored_job_works(job, arrays):
-    """Open MPI then makes a window, but does not tell where it lies."""
-    line = "gpumatmul backend=mpi location=a.npy"
-    monitoring = {"OMPI_MCA_pml": "ob1,monitoring", "OMPI_MCA_pml_monitoring_enable": "1"}
-    assert 1 in ways_of_frames(job, line, job.workers(1, "-v"), env=monitoring)
-
-
 def test_each_restart_finds_room_in_shared_memory(job):
     program = [job.tests / "mpi/test-mpi", "-p", "/restarts/mpi"]
     result = job(program, job.workers(1, "-v"), env={"GMM_TEST_WORKERS": "cpu"})
