@@ -130,9 +130,9 @@ GMM_VECTORISED static gboolean finish(float *restrict signal, float scale,
   return all >> 31 == 0;
 }
 
-/* Whole counts give their flux for little, and then the signal is written only once. */
+/* Integer counts are cheap to sum, so the flux comes first and the signal is written once. */
 
-/* It waits for little but the frame, so it asks for more of it at once. */
+/* Bound by the frame's arrival from memory, so it fetches twice as far ahead. */
 GMM_VECTORISED static guint64 sum_counts(const guint16 *counts, const gint8 *inside, gsize pixels) {
   enum { STEP = 2 * LANES, AHEAD_BYTES = 2 * FAR_BYTES, MOST_IN_32_BITS = STEP << 16 };
   gmm_fetch_from_afar(counts, 0, MIN(AHEAD_BYTES, pixels * sizeof *counts));
@@ -166,7 +166,8 @@ GMM_VECTORISED static void scale_counts(float *restrict signal, const guint16 *c
 }
 
 static gboolean is_enough(const GmmCalibration *self, double flux, double min_flux) {
-  return isfinite(flux) && flux > min_flux && (!self->normalize || flux >= FLT_MIN);
+  return isfinite(flux) && flux > min_flux &&
+         (!self->normalize || (flux >= FLT_MIN && flux <= FLT_MAX));
 }
 
 static gboolean calibrate(GmmCalibration *self, const GmmValues *frame, double min_flux,

@@ -27,13 +27,13 @@ typedef struct {
 
 struct GmmControl {
   gsize count;
-  /* The integrator's in doubles, so that a small gain or leak is not rounded away; the mirror's in
-   * floats. */
-  GmmArray *command;
+  GmmArray *integral; /* in doubles, so that a small gain or leak is not rounded away */
+  GmmArray *command;  /* the mirror's */
   gboolean commanded; /* the mirror has had a good frame */
   GmmArray *x;        /* for frames that are not floats already */
+  GmmArray *draft;    /* what a step keeps: the integrator's frame, or the mirror's next command */
   Step step;
-  void (*settle)(GmmControl *control); /* NULL once `command` has followed the step */
+  gboolean unsettled;
 };
 
 struct GmmIntegrator {
@@ -45,9 +45,11 @@ GmmControl *gmm_control_new(gsize count, GError **error) {
   GmmControl *control = g_new0(GmmControl, 1);
   GmmShape shape = {1, {count}};
   control->count = count;
-  control->command = gmm_array_new(GMM_FLOAT64, &shape, error);
+  control->integral = gmm_array_new(GMM_FLOAT64, &shape, error);
+  control->command = control->integral ? gmm_array_new(GMM_FLOAT32, &shape, error) : NULL;
   control->x = control->command ? gmm_array_new(GMM_FLOAT32, &shape, error) : NULL;
-  if (control->x) {
+  control->draft = control->x ? gmm_array_new(GMM_FLOAT32, &shape, error) : NULL;
+  if (control->draft) {
     gmm_control_reset(control); /* which also touches the pages before the first frame does */
     return control;
   }
@@ -56,20 +58,16 @@ GmmControl *gmm_control_new(gsize count, GError **error) {
 }
 
 void gmm_control_free(GmmControl *control) {
+  g_clear_pointer(&control->integral, gmm_array_unref);
   g_clear_pointer(&control->command, gmm_array_unref);
   g_clear_pointer(&control->x, gmm_array_unref);
+  g_clear_pointer(&control->draft, gmm_array_unref);
   g_free(control);
 }
 
 void gmm_control_reset(GmmControl *control) {
-  memset(control->command->data, 0, control->count * sizeof(double));
+  memset(control->integral->data, 0, control->count * sizeof(double));
   control->commanded = FALSE;
-}
-
-void gmm_control_settle(GmmControl *control) {
-  if (control->settle)
-    control->settle(control);
-  control->settle = NULL;
 }
 
 /* The largest finite float that is not above `value`; −infinity if there is none. */
@@ -189,12 +187,14 @@ INLINE float limit_of(Step step, gboolean tabled, gsize i) {
 }
 
 INLINE GmmControlOutcome give_integral_as(Step step, gboolean moves, gboolean tabled,
-                                          const double *state, float *restrict command,
-                                          gsize count) {
+                                          const double *state, float *restrict draft,
+                                          float *restrict command, gsize count) {
   guint32 carries = 0;
   guint32 clamped = 0;
   for (gsize i = 0; i < count; i++) {
     carries |= moves ? gmm_carry_unless_finite(step.x[i]) : 0;
+    if (moves)
+      draft[i] = step.x[i];
     float wanted = (float)integrate(step, moves, tabled, state[i], i);
     float c = clamp(wanted, -limit_of(step, tabled, i), limit_of(step, tabled, i));
     clamped += c != wanted;
@@ -226,11 +226,12 @@ INLINE void keep_integral_as(Step step, gboolean moves, gboolean tabled, double 
                                         : loop(step, FALSE, FALSE, __VA_ARGS__))
 
 GMM_VECTORISED static GmmControlOutcome give_integral(const GmmControl *control, float *command) {
-  return AS_FITS(give_integral_as, control->step, control->command->data, command, control->count);
+  return AS_FITS(give_integral_as, control->step, control->integral->data, control->draft->data,
+                 command, control->count);
 }
 
 GMM_VECTORISED static void keep_integral(GmmControl *control) {
-  AS_FITS(keep_integral_as, control->step, control->command->data, control->count);
+  AS_FITS(keep_integral_as, control->step, control->integral->data, control->count);
 }
 
 GmmControlOutcome gmm_integrator_step(const GmmIntegrator *integrator, GmmControl *control,
@@ -240,8 +241,16 @@ GmmControlOutcome gmm_integrator_step(const GmmIntegrator *integrator, GmmContro
   numbers.limit = integrator->has_limits ? FLT_MAX : float_at_most(numbers.limit);
   control->step =
       (Step){.x = read_frame(control, frame), .integrator = integrator, .numbers = numbers};
-  control->settle = keep_integral;
+  control->unsettled = TRUE;
   return give(control, give_integral, command);
+}
+
+void gmm_control_settle(GmmControl *control) {
+  if (!control->unsettled)
+    return;
+  control->step.x = control->step.x ? control->draft->data : NULL;
+  keep_integral(control);
+  control->unsettled = FALSE;
 }
 
 /* The mirror */
@@ -267,8 +276,8 @@ GmmArray *gmm_mirror_offset_new(const GmmOperand *offset, const GmmShape *frame,
 }
 
 /* A sum that overflows is infinite, and clamped like any other. */
-INLINE GmmControlOutcome shape_as(Step step, gboolean moves, const float *held, float *command,
-                                  gsize count) {
+INLINE GmmControlOutcome shape_as(Step step, gboolean moves, const float *held,
+                                  float *restrict draft, float *restrict command, gsize count) {
   guint32 carries = 0;
   guint32 clamped = 0;
   for (gsize i = 0; i < count; i++) {
@@ -276,25 +285,25 @@ INLINE GmmControlOutcome shape_as(Step step, gboolean moves, const float *held, 
     float wanted = moves ? step.offset[i] + step.x[i] : held[i];
     float c = clamp(wanted, step.range.min, step.range.max);
     clamped += c != wanted;
-    command[i] = c;
+    command[i] = draft[i] = c;
   }
   return (GmmControlOutcome){!moves || carries >> 31, clamped};
 }
 
 GMM_VECTORISED static GmmControlOutcome give_shape(const GmmControl *control, float *command) {
   const float *held = control->commanded ? control->command->data : control->step.offset;
-  return control->step.x ? shape_as(control->step, TRUE, held, command, control->count)
-                         : shape_as(control->step, FALSE, held, command, control->count);
-}
-
-static void keep_shape(GmmControl *control) {
-  give_shape(control, control->command->data);
-  control->commanded |= control->step.x != NULL;
+  float *draft = control->draft->data;
+  return control->step.x ? shape_as(control->step, TRUE, held, draft, command, control->count)
+                         : shape_as(control->step, FALSE, held, draft, command, control->count);
 }
 
 GmmControlOutcome gmm_mirror_step(const GmmArray *offset, GmmControl *control, GmmRange range,
                                   const GmmValues *frame, float *command) {
   control->step = (Step){.x = read_frame(control, frame), .offset = offset->data, .range = range};
-  control->settle = keep_shape;
-  return give(control, give_shape, command);
+  GmmControlOutcome outcome = give(control, give_shape, command);
+  GmmArray *former = control->command;
+  control->command = control->draft;
+  control->draft = former;
+  control->commanded |= !outcome.held;
+  return outcome;
 }

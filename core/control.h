@@ -14,8 +14,9 @@ void gmm_control_free(GmmControl *control);
 /* Back to before the first frame. */
 void gmm_control_reset(GmmControl *control);
 
-/* A step only gives its command, so that this can leave sooner. This call then brings the state up
- * to date, and is due before any other, while the step's frame and tables are still there. */
+/* An integrator's step only gives its command, so that this can leave sooner. This call then brings
+ * the state up to date. It is due before any other, and needs the step's tables but not its frame.
+ */
 void gmm_control_settle(GmmControl *control);
 
 /* What became of one frame. */

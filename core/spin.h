@@ -28,9 +28,9 @@ static inline __attribute__((always_inline)) void gmm_fetch_to_write(const void 
 }
 
 /* For memory that the next frame will write, and that a device or another core has read since the
- * last. More than this would not stay in the cache. */
+ * last. */
 static inline void gmm_reclaim(const void *start, size_t bytes) {
-  const size_t most = (size_t)256 << 10;
+  const size_t most = (size_t)256 << 10; /* that would stay in the cache */
   gmm_fetch_to_write(start, bytes < most ? bytes : most);
 }
 

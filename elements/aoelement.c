@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/spin.h"
 #include "elements/aoplan.h"
+#include "elements/buffer.h"
 #include "elements/transform.h"
 
 #include <gst/video/video.h>
@@ -277,52 +278,54 @@ static void follow_controllers(GmmAoElement *self, GstClockTime timestamp) {
     gst_object_sync_values(GST_OBJECT(self), time);
 }
 
-static gboolean hold_input(GmmAoElement *self, GstBuffer *input, GError **error) {
-  if (!gmm_buffer_map_full(&self->input, input, &self->format,
-                           self->memory_checked ? GMM_MAP_TRUSTED : 0, error))
-    return FALSE;
-  gst_buffer_ref(input);
-  self->memory_checked = TRUE;
-  return TRUE;
+static void process(GmmAoElement *self, GstBuffer *input, const GmmValues *frame,
+                    GstBuffer *output) {
+  self->plan = gmm_reloader_take(self->reloader, self->plan, GST_BUFFER_OFFSET(input),
+                                 GST_BUFFER_PTS(input));
+  if (GMM_AO_ELEMENT_GET_CLASS(self)->process(self, self->plan->tables, frame,
+                                              (float *)self->results.data))
+    GST_BUFFER_FLAG_UNSET(output, GST_BUFFER_FLAG_GAP);
+  else
+    GST_BUFFER_FLAG_SET(output, GST_BUFFER_FLAG_GAP);
 }
 
-static void finish_frame(GmmAoElement *self) {
-  const GmmAoElementClass *klass = GMM_AO_ELEMENT_GET_CLASS(self);
-  if (klass->settle)
-    klass->settle(self);
-  g_autoptr(GstBuffer) input = self->input.buffer;
-  gmm_buffer_unmap(&self->input);
-}
-
+/* The input is let go before the push, so that whoever gets the result may fill it again. */
 static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *input, GstBuffer *output) {
   GmmAoElement *self = GMM_AO_ELEMENT(base);
   follow_controllers(self, GST_BUFFER_PTS(input));
   gboolean gap = GST_BUFFER_FLAG_IS_SET(input, GST_BUFFER_FLAG_GAP);
+  GmmMappedBuffer mapped;
   GError *error = NULL;
-  if (!gap && !hold_input(self, input, &error)) {
-    gst_buffer_unmap(output, &self->results);
+  mapped.buffer = NULL;
+  gboolean readable =
+      gap || gmm_buffer_map_full(&mapped, input, &self->format,
+                                 self->memory_checked ? GMM_MAP_TRUSTED : 0, &error);
+  if (readable)
+    process(self, input, gap ? NULL : &mapped.values, output);
+  gst_buffer_unmap(output, &self->results);
+  gmm_buffer_unmap(&mapped);
+  if (!readable) {
     report(self, error);
     return GST_FLOW_ERROR;
   }
-  self->plan = gmm_reloader_take(self->reloader, self->plan, GST_BUFFER_OFFSET(input),
-                                 GST_BUFFER_PTS(input));
-  if (GMM_AO_ELEMENT_GET_CLASS(self)->process(
-          self, self->plan->tables, gap ? NULL : &self->input.values, (float *)self->results.data))
-    GST_BUFFER_FLAG_UNSET(output, GST_BUFFER_FLAG_GAP);
-  else
-    GST_BUFFER_FLAG_SET(output, GST_BUFFER_FLAG_GAP);
-  gst_buffer_unmap(output, &self->results);
+  self->memory_checked |= !gap;
   gmm_failure_forget(&self->failure);
   gmm_stats_count(&self->stats, 1, self->arrival, gmm_now_ns());
   return GST_FLOW_OK;
 }
 
+static void settle(GmmAoElement *self) {
+  const GmmAoElementClass *klass = GMM_AO_ELEMENT_GET_CLASS(self);
+  if (klass->settle)
+    klass->settle(self);
+}
+
 /* What can wait is done after the push, when it delays nothing. */
 static GstFlowReturn chain(GstPad *pad, GstObject *element, GstBuffer *buffer) {
   GmmAoElement *self = GMM_AO_ELEMENT(element);
-  finish_frame(self); /* in case its result is what has come, fed straight back */
+  settle(self); /* downstream may send the next frame from within the last one's push */
   GstFlowReturn outcome = parent_chain(pad, element, buffer);
-  finish_frame(self);
+  settle(self);
   if (outcome == GST_FLOW_OK)
     gmm_spare_refill(&self->spare, &self->parent, output_bytes(self));
   return outcome;

@@ -4,7 +4,6 @@
 
 #include "core/operand.h"
 #include "elements/arraysource.h"
-#include "elements/buffer.h"
 #include "elements/caps.h"
 #include "elements/reloader.h"
 #include "elements/report.h"
@@ -73,8 +72,7 @@ typedef struct {
   GmmAoPlan *plan;
   GmmFormat format;
   guint64 arrival;
-  GmmMappedBuffer input; /* with a reference, until its result has been pushed */
-  GstMapInfo results;
+  GstMapInfo results; /* of the output, from its preparation until it is written */
   GmmSpare spare;
   gboolean memory_checked;
   gboolean caps_refused;
@@ -102,7 +100,8 @@ typedef struct {
   /* `frame` is NULL for a GAP. FALSE flags the output GAP. */
   gboolean (*process)(GmmAoElement *self, gpointer tables, const GmmValues *frame, float *output);
 
-  /* Optional. The rest of that work, after the push; the frame and the tables are still there. */
+  /* Optional. The rest of that work, after the push. The tables are still there; the frame is not.
+   */
   void (*settle)(GmmAoElement *self);
 
   GmmAddCounts add_stats;

@@ -201,6 +201,7 @@ static void counts_give_gaps_as_floats_do(void) {
       {"-1e-44 0 0", "0 0 0", "0 0 9", NULL},
       {"-1 0 0", "-3e38 3e38 0", "0 0 9", "3e38 -3e38 0"},
       {"-1e38 1e38 0", "-3e38 3e38 0", "1 0 9", NULL},
+      {"-3e38 -3e38 0", "0.5 0.5 0", "1 0 9", NULL},
   };
   for (gsize i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
     gmm_test_context("%s less %s, as %s", cases[i / 2].frame, cases[i / 2].dark, types[i % 2]);

@@ -3,6 +3,7 @@
 
 #include <gst/audio/audio.h>
 #include <gst/video/video.h>
+#include <math.h>
 
 /* Each of these gives its input. */
 static const char *const identities[] = {"aocalibrate", "aointegrator gain=-1 leak=1", "aomirror"};
@@ -176,17 +177,67 @@ static GstPadProbeReturn refuse(GstPad *pad, GstPadProbeInfo *info, gpointer unu
   return GST_PAD_PROBE_HANDLED;
 }
 
-static void test_a_refused_result_frees_its_frame_and_still_counts(void) {
+static void probe_results(GmmRig *rig, GstPadProbeCallback probe, gpointer data) {
+  gst_pad_add_probe(rig->element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, probe, data, NULL);
+}
+
+static void test_a_refused_result_still_counts(void) {
   g_autoptr(GmmRig) rig = gmm_rig_new("aointegrator gain=-1");
   start_with(rig, "2");
   gmm_rig_expect_result(rig, "1 2", "1 2");
   GstPad *output = rig->element->srcpads->data;
   gulong probe = gst_pad_add_probe(output, GST_PAD_PROBE_TYPE_BUFFER, refuse, NULL, NULL);
-  g_autoptr(GstBuffer) frame = gmm_test_buffer(NULL, "10 20");
-  gmm_check(gmm_rig_try_push(rig, gst_buffer_ref(frame)) == GST_FLOW_NOT_LINKED, "it was taken");
-  gmm_check(gst_buffer_is_writable(frame) && gst_buffer_memset(frame, 0, 0, 8) == 8,
-            "the element still holds the frame");
+  gmm_check(gmm_rig_try_push(rig, gmm_test_buffer(NULL, "10 20")) == GST_FLOW_NOT_LINKED,
+            "it was taken");
   gst_pad_remove_probe(output, probe);
+  gmm_rig_expect_result(rig, "100 200", "111 222");
+}
+
+typedef struct {
+  float values[2];
+  gboolean released;
+} Frame;
+
+static void note_release(gpointer frame) {
+  ((Frame *)frame)->released = TRUE;
+}
+
+static GstPadProbeReturn refill(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
+  Frame *frame = data;
+  gmm_expect(frame->released, "the element still holds the frame");
+  frame->values[0] = frame->values[1] = NAN;
+  return GST_PAD_PROBE_REMOVE;
+}
+
+static void test_a_frame_may_be_refilled_once_its_result_is_there(void) {
+  static const char *const cases[][2] = {
+      {"aocalibrate", "0 0"}, {"aointegrator gain=-1", "1 2"}, {"aomirror", "1 2"}};
+  for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(GmmRig) rig = gmm_rig_new("%s", cases[i][0]);
+    Frame frame = {{1, 2}, FALSE};
+    start_with(rig, "2");
+    probe_results(rig, refill, &frame);
+    gmm_rig_push(rig, gst_buffer_new_wrapped_full(0, frame.values, sizeof frame.values, 0,
+                                                  sizeof frame.values, &frame, note_release));
+    gmm_rig_expect_output(rig, "1 2");
+    gmm_rig_push_gap(rig, "7 7");
+    gmm_rig_expect_output(rig, cases[i][1]);
+  }
+}
+
+static GstPadProbeReturn send_another(GstPad *pad, GstPadProbeInfo *info, gpointer rig) {
+  gst_pad_remove_probe(pad, GST_PAD_PROBE_INFO_ID(info));
+  gmm_rig_push_values(rig, "10 20");
+  return GST_PAD_PROBE_OK;
+}
+
+static void test_a_frame_sent_from_within_a_push_follows_the_one_before(void) {
+  g_autoptr(GmmRig) rig = gmm_rig_new("aointegrator gain=-1");
+  start_with(rig, "2");
+  probe_results(rig, send_another, rig);
+  gmm_rig_push_values(rig, "1 2");
+  gmm_rig_expect_output(rig, "11 22");
+  gmm_rig_expect_output(rig, "1 2");
   gmm_rig_expect_result(rig, "100 200", "111 222");
 }
 
@@ -212,8 +263,11 @@ static void test_drain_returns_every_buffer_to_the_pool(void) {
 }
 
 void add_stream_tests(void) {
-  gmm_test_add("/ao/streams/a-refused-result-frees-its-frame-and-still-counts",
-               test_a_refused_result_frees_its_frame_and_still_counts);
+  gmm_test_add("/ao/streams/a-refused-result-still-counts", test_a_refused_result_still_counts);
+  gmm_test_add("/ao/streams/a-frame-may-be-refilled-once-its-result-is-there",
+               test_a_frame_may_be_refilled_once_its_result_is_there);
+  gmm_test_add("/ao/streams/a-frame-sent-from-within-a-push-follows-the-one-before",
+               test_a_frame_sent_from_within_a_push_follows_the_one_before);
   gmm_test_add("/ao/streams/drain-returns-every-buffer-to-the-pool",
                test_drain_returns_every_buffer_to_the_pool);
   static const struct {
