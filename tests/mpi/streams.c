@@ -158,6 +158,7 @@ static _Atomic gboolean copy_is_held;
 static void hold_copy(int number) {
   copy_is_held = TRUE;
   poll(NULL, 0, HOLDING_MS);
+  // NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): on Linux it is a bare system call
   mprotect(held_frame, HELD_BYTES, PROT_READ);
   signal(SIGSEGV, SIG_DFL);
 }

@@ -75,7 +75,7 @@ def ways_of_frames(job, line, *workers, **how):
     lines = result.stderr.splitlines()
     assert all(line.startswith("gpumatmul-worker: rank") for line in lines), result.stderr
     ways = {}
-    for rank, way in re.findall(r"rank (\d) on \S+ part \d takes its frames in (.*)", result.stderr):
+    for rank, way in re.findall(r"rank (\d) on .* takes its frames in (.*)", result.stderr):
         ways.setdefault(int(rank), []).append(way)
     return {rank: sorted(ways[rank]) for rank in ways}
 
