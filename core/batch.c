@@ -367,13 +367,24 @@ void gmm_batch_rest(GmmBatch *batch) {
     engine->settings.backend->rest(engine->parts[i].part);
 }
 
-gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {
-  const GmmWorkspace *work = &batch->engine->work;
-  point_at_staging(batch, work->job_frames, batch->first_vector);
+static gboolean run_on_zeros(GmmBatch *batch, gsize frames, GError **error) {
+  point_at_staging(batch, frames, batch->first_vector);
   batch->job = (GmmJob){.plain = TRUE,
                         .encoding = gmm_encoding_plain(gmm_type_component(batch->engine->type))};
-  batch->round.queued = work->job_frames;
+  batch->round.queued = frames;
   gboolean warm = start_job(batch, error) && await_job(batch, error);
   gmm_batch_end(batch);
   return warm;
+}
+
+/* cuBLAS picks its kernel by a job's size and loads each on first use, which would hold up the
+ * short batch that a swap or an event leaves. */
+gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error) {
+  gsize most = batch->engine->work.job_frames;
+  gboolean on_device = batch->engine->settings.backend->new_pinned != NULL;
+  for (gsize frames = 1; on_device && frames < most; frames *= 2) {
+    if (!run_on_zeros(batch, frames, error))
+      return FALSE;
+  }
+  return run_on_zeros(batch, most, error);
 }

@@ -68,5 +68,5 @@ void gmm_engine_clear_workspace(GmmEngine *engine);
 GmmBatch *gmm_batch_new(GmmEngine *engine, guint index);
 void gmm_batch_free(GmmBatch *batch);
 
-/* Runs one full job on the zeros of a fresh workspace. */
+/* Runs a full job, and on a device some shorter ones, on the zeros of a fresh workspace. */
 gboolean gmm_batch_warm_up(GmmBatch *batch, GError **error);

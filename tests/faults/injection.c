@@ -268,7 +268,20 @@ static void test_swap_after_a_failed_one(const GmmTestBackend *backend) {
   }
 }
 
+static void test_short_batches_are_warmed_up(const GmmTestBackend *backend) {
+  gmm_saboteur_make_cpu_a_device(TRUE);
+  gmm_saboteur_set((GmmSabotage){0});
+  GmmRig *rig = gmm_rig_new("gpumatmul backend=%s batch=7 matrix=<<1,2>>", backend->name);
+  gmm_rig_start(rig);
+  gmm_rig_set_tensors(rig, "float32", "2");
+  guint64 sizes = gmm_saboteur_tally().job_sizes;
+  gmm_check(sizes == (1 << 1 | 1 << 2 | 1 << 4 | 1 << 7), "the jobs' sizes are %#x", (guint)sizes);
+  gmm_rig_free(rig);
+  gmm_saboteur_make_cpu_a_device(FALSE);
+}
+
 void gmm_add_injection_cases(void) {
+  gmm_test_add_backends("warm-up", "short-batches-too", test_short_batches_are_warmed_up);
   gmm_test_add_backends("injection", "each-call-failing-once", test_each_call_failing_once);
   gmm_test_add_backends("injection", "each-call-failing-for-good", test_each_call_failing_for_good);
   gmm_test_add_backends("injection", "each-wait-going-unanswered", test_each_wait_going_unanswered);

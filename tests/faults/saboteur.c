@@ -130,6 +130,7 @@ static gboolean start(GmmPart *part, guint slot, const GmmJob *job, GError **err
       (!state.pretending && !state.real.start(part, slot, job, error)))
     return FALSE;
   LOCKED;
+  state.tally.job_sizes |= G_GUINT64_CONSTANT(1) << MIN(job->vectors, 63);
   gmm_check(record->planned && record->loaded[slot], "a job starts on a slot that is not ready");
   if (state.wrapped.wait)
     g_queue_push_tail(&record->tasks, g_memdup2(&(Task){*job, slot}, sizeof(Task)));

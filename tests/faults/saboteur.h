@@ -39,6 +39,7 @@ typedef struct {
   guint swap_failures;  /* of those, the loads of a part that has a matrix already */
   guint quiet_failures; /* and the ones whose caller did not ask for a reason */
   guint silent_loads;   /* of a part that has stopped answering */
+  guint64 job_sizes;    /* bit n for a job of n vectors, up to 63 */
   gint64 patience;      /* µs that the first unanswered wait was given */
 } GmmTally;
 
