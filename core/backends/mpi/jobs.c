@@ -28,8 +28,10 @@ void gmm_mpi_drop_tickets(MpiPart *part) {
   for (guint i = 0; i < part->plan.tickets; i++)
     gmm_mpi_wait(&part->base, i, 0, NULL);
   part->worker->planned--;
-  if (part->base.unresponsive)
+  if (part->base.unresponsive) {
     gmm_link_abandon(g_steal_pointer(&part->tickets));
+    gmm_link_abandon(part->plan.y); /* which the engine does not free either */
+  }
   g_clear_pointer(&part->tickets, g_free);
   g_free((void *)g_steal_pointer(&part->requests));
   gmm_boxes_drop(&part->boxes, part->worker, part->base.unresponsive);
