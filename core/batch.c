@@ -169,8 +169,8 @@ static void point_at(const GmmBatch *batch, const Input *input, gsize frames, gs
 }
 
 static gboolean is_plain(const GmmEngine *engine, const GmmValues *values) {
-  GmmEncoding plain = gmm_encoding_plain(gmm_type_component(engine->type));
-  return engine->work.pairing == GMM_PAIRING_NONE && gmm_encoding_equal(&values->encoding, &plain);
+  return engine->work.pairing == GMM_PAIRING_NONE &&
+         gmm_values_are_plain(values, gmm_type_component(engine->type));
 }
 
 /* Queues as many frames as the round has room for, and starts each job that is full. */

@@ -77,15 +77,11 @@ GMM_VECTORISED static double weigh(float *restrict target, Stretch stretch) {
                          : weigh_as(target, stretch, FALSE, FALSE);
 }
 
-static gboolean lies_as(const GmmValues *frame, GmmType type) {
-  GmmEncoding plain = gmm_encoding_plain(type);
-  return gmm_encoding_equal(&frame->encoding, &plain);
-}
-
 /* Gives the flux. Cameras' usual types are read where they lie. */
 static double weigh_frame(const GmmCalibration *self, const GmmValues *frame, float *target) {
   const GmmEncoding *encoding = &frame->encoding;
-  gboolean in_place = lies_as(frame, GMM_UINT16) || lies_as(frame, GMM_FLOAT32);
+  gboolean in_place =
+      gmm_values_are_plain(frame, GMM_UINT16) || gmm_values_are_plain(frame, GMM_FLOAT32);
   double flux = 0;
   gmm_fetch_from_afar(frame->data, 0, MIN(FAR_BYTES, self->pixels));
   for (gsize first = 0; first < self->pixels; first += CHUNK) {
@@ -172,7 +168,8 @@ static gboolean is_enough(const GmmCalibration *self, double flux, double min_fl
 
 static gboolean calibrate(GmmCalibration *self, const GmmValues *frame, double min_flux,
                           float *signal, double *flux) {
-  if (self->inside && lies_as(frame, GMM_UINT16) && (guintptr)frame->data % sizeof(guint16) == 0) {
+  if (self->inside && gmm_values_are_plain(frame, GMM_UINT16) &&
+      (guintptr)frame->data % sizeof(guint16) == 0) {
     *flux = (double)sum_counts(frame->data, self->inside->data, self->pixels) - self->dark_flux;
     if (!is_enough(self, *flux, min_flux))
       return FALSE;

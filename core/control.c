@@ -123,9 +123,8 @@ static const float *read_frame(GmmControl *control, const GmmValues *frame) {
     return NULL;
   if (frame->encoding.type == GMM_FLOAT64)
     return read_doubles(control, frame);
-  GmmEncoding floats = gmm_encoding_plain(GMM_FLOAT32);
   gmm_fetch_from_afar(frame->data, 0, MIN(FETCHED, control->count) * sizeof(float));
-  if (gmm_encoding_equal(&frame->encoding, &floats) && (guintptr)frame->data % sizeof(float) == 0)
+  if (gmm_values_are_plain(frame, GMM_FLOAT32) && (guintptr)frame->data % sizeof(float) == 0)
     return frame->data;
   gmm_values_read(frame, 0, control->count, GMM_FLOAT32, control->x->data);
   return control->x->data;

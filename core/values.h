@@ -35,6 +35,11 @@ static inline gboolean gmm_encoding_equal(const GmmEncoding *a, const GmmEncodin
          a->row_values == b->row_values && a->row_stride == b->row_stride;
 }
 
+static inline gboolean gmm_values_are_plain(const GmmValues *values, GmmType type) {
+  GmmEncoding plain = gmm_encoding_plain(type);
+  return gmm_encoding_equal(&values->encoding, &plain);
+}
+
 /* The type that shows the values without loss: their own, or a float type if they are scaled. */
 GmmType gmm_encoding_exact_type(const GmmEncoding *encoding);
 

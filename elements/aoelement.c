@@ -269,15 +269,6 @@ static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *in
   return GST_FLOW_ERROR;
 }
 
-static void follow_controllers(GmmAoElement *self, GstClockTime timestamp) {
-  const GstSegment *segment = &self->parent.segment;
-  if (!GST_OBJECT(self)->control_bindings || segment->format != GST_FORMAT_TIME)
-    return;
-  GstClockTime time = gst_segment_to_stream_time(segment, GST_FORMAT_TIME, timestamp);
-  if (GST_CLOCK_TIME_IS_VALID(time))
-    gst_object_sync_values(GST_OBJECT(self), time);
-}
-
 static void process(GmmAoElement *self, GstBuffer *input, const GmmValues *frame,
                     GstBuffer *output) {
   self->plan = gmm_reloader_take(self->reloader, self->plan, GST_BUFFER_OFFSET(input),
@@ -292,7 +283,7 @@ static void process(GmmAoElement *self, GstBuffer *input, const GmmValues *frame
 /* The input is let go before the push, so that whoever gets the result may fill it again. */
 static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *input, GstBuffer *output) {
   GmmAoElement *self = GMM_AO_ELEMENT(base);
-  follow_controllers(self, GST_BUFFER_PTS(input));
+  gmm_transform_follow_controllers(base, input);
   gboolean gap = GST_BUFFER_FLAG_IS_SET(input, GST_BUFFER_FLAG_GAP);
   GmmMappedBuffer mapped;
   GError *error = NULL;

@@ -416,11 +416,7 @@ static void follow_timestamps(GmmMatrixElement *self, GstBuffer *buffer) {
   if (!GST_BUFFER_PTS_IS_VALID(buffer) || segment->format != GST_FORMAT_TIME)
     return;
   segment->position = GST_BUFFER_PTS(buffer);
-  GstClockTime time = GST_OBJECT(self)->control_bindings
-                          ? gst_segment_to_stream_time(segment, GST_FORMAT_TIME, segment->position)
-                          : GST_CLOCK_TIME_NONE;
-  if (GST_CLOCK_TIME_IS_VALID(time))
-    gst_object_sync_values(GST_OBJECT(self), time);
+  gmm_transform_follow_controllers(&self->parent, buffer);
 }
 
 static GstFlowReturn take_buffer(GmmMatrixElement *self, GstBuffer *buffer) {

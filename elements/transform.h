@@ -25,3 +25,12 @@ static inline gboolean gmm_is_more_than_control(guint count, GParamSpec **specs)
   }
   return FALSE;
 }
+
+static inline void gmm_transform_follow_controllers(GstBaseTransform *base, GstBuffer *buffer) {
+  if (!GST_OBJECT(base)->control_bindings || base->segment.format != GST_FORMAT_TIME)
+    return;
+  GstClockTime time =
+      gst_segment_to_stream_time(&base->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer));
+  if (GST_CLOCK_TIME_IS_VALID(time))
+    gst_object_sync_values(GST_OBJECT(base), time);
+}

@@ -177,19 +177,19 @@ static GstPadProbeReturn refuse(GstPad *pad, GstPadProbeInfo *info, gpointer unu
   return GST_PAD_PROBE_HANDLED;
 }
 
-static void probe_results(GmmRig *rig, GstPadProbeCallback probe, gpointer data) {
-  gst_pad_add_probe(rig->element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, probe, data, NULL);
+static gulong probe_results(GmmRig *rig, GstPadProbeCallback probe, gpointer data) {
+  return gst_pad_add_probe(rig->element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, probe, data,
+                           NULL);
 }
 
 static void test_a_refused_result_still_counts(void) {
   g_autoptr(GmmRig) rig = gmm_rig_new("aointegrator gain=-1");
   start_with(rig, "2");
   gmm_rig_expect_result(rig, "1 2", "1 2");
-  GstPad *output = rig->element->srcpads->data;
-  gulong probe = gst_pad_add_probe(output, GST_PAD_PROBE_TYPE_BUFFER, refuse, NULL, NULL);
+  gulong probe = probe_results(rig, refuse, NULL);
   gmm_check(gmm_rig_try_push(rig, gmm_test_buffer(NULL, "10 20")) == GST_FLOW_NOT_LINKED,
             "it was taken");
-  gst_pad_remove_probe(output, probe);
+  gst_pad_remove_probe(rig->element->srcpads->data, probe);
   gmm_rig_expect_result(rig, "100 200", "111 222");
 }
 
