@@ -108,7 +108,7 @@ static void random_settings_follow_the_formula(void) {
   /* Counts come more often, since they have a way of their own with the plainer settings. */
   static const char *const types[] = {"uint16", "float32", "uint16",  "uint8",  "uint16",
                                       "int32",  "uint16",  "float64", "float16"};
-  for (guint i = 0; i < gmm_test_count(300); i++) {
+  for (guint i = 0; i < gmm_test_count(450); i++) {
     g_autofree Trial *trial = g_new0(Trial, 1);
     GmmDice *dice = &trial->dice;
     dice->state = gmm_test_seed();
