@@ -53,9 +53,6 @@ static gboolean check_answers(CudaSlot *slot, GError **error) {
          gmm_cuda_synchronize(slot, "starting up", error);
 }
 
-/* On each device: the plain parts, and the resident ones. */
-static _Atomic guint open_parts[CUDA_MOST_DEVICES][2];
-
 static void close_part(GmmPart *base) {
   CudaPart *part = (CudaPart *)base;
   g_auto(CudaDeviceScope) scope = {0};
@@ -65,9 +62,7 @@ static void close_part(GmmPart *base) {
     check_answers(&part->slots[part->slots[0].workspace ? 0 : 1], NULL);
   for (guint i = 0; i < GMM_SLOTS; i++)
     close_slot(&part->slots[i]);
-  if (!part->spec.resident)
-    gmm_cuda_count_plain_part(part->device, -1);
-  open_parts[part->device][!!part->spec.resident]--;
+  gmm_cuda_count_part(part->device, part->spec.resident, -1);
   g_free(part->kinds_met);
   g_free(part);
 }
@@ -128,7 +123,8 @@ static gboolean pick_store(CudaPart *part, GError **error) {
 }
 
 static gboolean check_company(int device, gboolean resident, GError **error) {
-  return open_parts[device][!resident] == 0 || g_strcmp0(g_getenv("CUDA_LAUNCH_BLOCKING"), "1") ||
+  return gmm_cuda_pauses.parts[device][!resident] == 0 ||
+         g_strcmp0(g_getenv("CUDA_LAUNCH_BLOCKING"), "1") ||
          gmm_fail(error, GMM_ERROR_SETTINGS,
                   "with CUDA_LAUNCH_BLOCKING=1, frames would wait for a resident kernel on CUDA "
                   "device %d; unset it, or make all elements there resident or none",
@@ -146,9 +142,7 @@ static GmmPart *open_part(int device, const GmmPartSpec *spec, GError **error) {
   if (!enter_to_build(&scope, device, error) || !check_company(device, spec->resident, error) ||
       !pick_store(part, error))
     return NULL;
-  open_parts[device][!!spec->resident]++;
-  if (!spec->resident)
-    gmm_cuda_count_plain_part(device, 1);
+  gmm_cuda_count_part(device, spec->resident, 1);
   return &((CudaPart *)g_steal_pointer(&part))->base;
 }
 

@@ -55,11 +55,11 @@ gboolean gmm_cuda_is_stuck(int device) {
   return stuck;
 }
 
-cudaError_t gmm_cuda_await(cudaStream_t stream) {
+cudaError_t gmm_cuda_await_event(cudaEvent_t event, cudaStream_t stream) {
   gint64 began = g_get_monotonic_time();
   /* The clock is read before each poll, so that a process that was suspended looks once more. */
   for (gint64 now = began;; now = g_get_monotonic_time()) {
-    cudaError_t status = cudaStreamQuery(stream);
+    cudaError_t status = event ? cudaEventQuery(event) : cudaStreamQuery(stream);
     if (status != cudaErrorNotReady)
       return status;
     if (now - began > CUDA_PATIENCE || gmm_cuda_is_stuck(gmm_cuda_entered_device()))
@@ -71,4 +71,8 @@ cudaError_t gmm_cuda_await(cudaStream_t stream) {
   }
   gmm_cuda_give_up(stream);
   return cudaErrorTimeout;
+}
+
+cudaError_t gmm_cuda_await(cudaStream_t stream) {
+  return gmm_cuda_await_event(NULL, stream);
 }

@@ -14,3 +14,6 @@ gboolean gmm_cuda_is_stuck(int device);
 /* Waits for a stream of the current device. Gives up after CUDA_PATIENCE, or at once if the device
  * is stuck already, with cudaErrorTimeout. */
 cudaError_t gmm_cuda_await(cudaStream_t stream);
+
+/* The same, but only up to an event in the stream, unless that is NULL. */
+cudaError_t gmm_cuda_await_event(cudaEvent_t event, cudaStream_t stream);

@@ -23,8 +23,7 @@ void gmm_cuda_resume(CudaPause *pause) {
     g_cond_broadcast(&pauses->changed);
 }
 
-void gmm_cuda_count_plain_part(int device, int change) {
+void gmm_cuda_count_part(int device, gboolean resident, int change) {
   g_auto(CudaPause) pause = gmm_cuda_pause();
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pauses->lock);
-  pauses->plain_parts[device] += change;
+  pauses->parts[device][!!resident] += change;
 }

@@ -14,7 +14,7 @@ void gmm_cuda_resume(CudaPause *pause);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CudaPause, gmm_cuda_resume)
 
 /* While a device has plain parts, its resident kernel leaves half of the multiprocessors free. */
-void gmm_cuda_count_plain_part(int device, int change);
+void gmm_cuda_count_part(int device, gboolean resident, int change);
 
 /* The supervisors' side: one starts its kernel only while `wanted` is 0, and counts it in
  * `running` until it has ended. */
@@ -26,7 +26,7 @@ typedef struct {
   /* Called with the lock. A supervisor cannot do this itself while it is in a launch that blocks,
    * as under CUDA_LAUNCH_BLOCKING. */
   void (*stop_kernels)(void);
-  int plain_parts[CUDA_MOST_DEVICES];
+  _Atomic int parts[CUDA_MOST_DEVICES][2]; /* the plain ones, and the resident ones */
 } CudaPauses;
 
 extern CudaPauses gmm_cuda_pauses;

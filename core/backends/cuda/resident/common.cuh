@@ -49,6 +49,10 @@ static __device__ inline unsigned place_of_quad(unsigned quad, bool half) {
   return half ? quad / (2 * WARP) * (2 * WARP) + quad % 2 * WARP + quad / 2 % WARP : quad;
 }
 
+static __device__ inline bool is_told_to_stop(const ResidentLaunch &launch, guint32 stop) {
+  return stop == launch.id || stop == RESIDENT_STOP_ALL;
+}
+
 /* A worker outlives its lifetime by this much only if its input block never ran. */
 static constexpr guint64 GRACE_NS = 5'000'000'000;
 

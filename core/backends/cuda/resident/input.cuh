@@ -9,7 +9,7 @@ struct Call {
   guint32 ready;
   const char *address;
   bool whole; /* the address is this request's */
-  bool stop;
+  guint32 stop;
 };
 
 /* Three lanes read a word each. Lane 0 acquires what the host wrote before the call, and is the one
@@ -26,7 +26,7 @@ static __device__ inline Call read_doorbell(const ResidentGroup &group) {
   return {request_in(call), upper_half(call),
           reinterpret_cast<const char *>(address & ((guint64{1} << RESIDENT_ADDRESS_BITS) - 1)),
           address >> RESIDENT_ADDRESS_BITS == request_in(call).number,
-          __shfl_sync(WHOLE_WARP, static_cast<guint32>(word), 2) != 0};
+          __shfl_sync(WHOLE_WARP, static_cast<guint32>(word), 2)};
 }
 
 /* Four values of the frame, from index 4 · `quad` on, past every cache. */
@@ -121,7 +121,8 @@ static __device__ inline bool is_past(guint64 deadline) {
 
 /* A launch that has served nothing takes a waiting frame even if asked to stop, so that frames get
  * through however short the launches are. */
-static __device__ inline void await_request(const ResidentGroup &group, volatile Relay &relay,
+static __device__ inline void await_request(const ResidentLaunch &launch,
+                                            const ResidentGroup &group, volatile Relay &relay,
                                             ResidentRequest served, guint64 deadline) {
   Call call;
   bool called;
@@ -130,7 +131,7 @@ static __device__ inline void await_request(const ResidentGroup &group, volatile
     leaving = is_past(deadline);
     call = read_doorbell(group);
     called = call.whole && call.request.number != served.number;
-    leaving = (leaving || call.stop) && !(called && relay.idle);
+    leaving = (leaving || is_told_to_stop(launch, call.stop)) && !(called && relay.idle);
   } while (!called && !leaving);
   __syncwarp();
   if (lane() != 0)
@@ -163,17 +164,16 @@ static __device__ inline void follow_host(const ResidentGroup &group, volatile R
 }
 
 static __device__ inline void run_input_block(const ResidentLaunch &launch,
-                                              const ResidentGroup &group) {
+                                              const ResidentGroup &group, ResidentRequest served) {
   __shared__ volatile Relay relay;
   guint64 deadline = now_ns() + launch.lifetime;
   unsigned pieces = resident_pieces(group.matrix.columns);
-  ResidentRequest served = group.served;
   if (threadIdx.x == 0)
     relay.idle = true;
   __syncthreads();
   for (;;) {
     if (warp() == 0)
-      await_request(group, relay, served, deadline);
+      await_request(launch, group, relay, served, deadline);
     if (__syncthreads_or(threadIdx.x == 0 && relay.leaving))
       break;
     ResidentRequest request = request_in(relay.request);
@@ -189,6 +189,6 @@ static __device__ inline void run_input_block(const ResidentLaunch &launch,
    * has posted any of it, since each needs every piece. */
   if (threadIdx.x == 0) {
     command_of(group) = guint64{launch.id} << 32 | served.bits;
-    group.doorbell->served = served.bits;
+    group.doorbell->served[(launch.id + 1) % 2] = served.bits;
   }
 }

@@ -17,21 +17,26 @@ static __global__ void __launch_bounds__(THREADS, 1)
     resident(const __grid_constant__ ResidentLaunch launch) {
   extern __shared__ uint4 rings[];
   __shared__ float sums[RESIDENT_WARPS][WARP];
-  __shared__ guint32 request;
+  __shared__ guint32 request, last_served;
   unsigned index = 0;
   while (blockIdx.x > launch.groups[index].first_block + launch.groups[index].workers)
     index++;
   const ResidentGroup group = launch.groups[index];
+  if (threadIdx.x == 0)
+    last_served = __ldcv(
+        &(group.fused ? group.doorbell->fused_served : group.doorbell->served)[launch.id % 2]);
+  __syncthreads();
+  const ResidentRequest served = request_in(last_served);
   if (HAS_FUSED && group.fused && blockIdx.x == group.first_block)
-    FusedInputBlock(launch, launch.groups[index]).run(launch.id);
+    FusedInputBlock(launch, launch.groups[index], served.bits).run();
   else if (HAS_FUSED && group.fused)
-    FusedWorker(launch, launch.groups[index], rings).run();
+    FusedWorker(launch, launch.groups[index], rings).run(served.bits);
   else if (blockIdx.x == group.first_block)
-    run_input_block(launch, group);
+    run_input_block(launch, group, served);
   else if (group.matrix.half)
-    Worker<__half>(launch, group, rings).run(sums, request);
+    Worker<__half>(launch, group, rings, served).run(served, sums, request);
   else
-    Worker<float>(launch, group, rings).run(sums, request);
+    Worker<float>(launch, group, rings, served).run(served, sums, request);
 }
 
 cudaError_t gmm_cuda_set_up_resident(int device, guint32 *depth) {

@@ -252,16 +252,18 @@ template <typename Stored> class Worker {
   }
 
 public:
-  __device__ Worker(const ResidentLaunch &of, const ResidentGroup &at, uint4 *rings)
+  __device__ Worker(const ResidentLaunch &of, const ResidentGroup &at, uint4 *rings,
+                    ResidentRequest served)
       : launch(of), group(at), index(blockIdx.x - at.first_block - 1),
         row_words((at.matrix.columns + WORD_VALUES - 1) / WORD_VALUES),
         deadline(now_ns() + of.lifetime + GRACE_NS),
         ring(rings + warp() * of.depth * TILE_WORDS + lane()),
-        loader(at, task_after(at.served, at.segment_rows), index) {}
+        loader(at, task_after(served, at.segment_rows), index) {}
 
-  __device__ void run(float (&sums)[RESIDENT_WARPS][WARP], volatile guint32 &shared_request) {
+  __device__ void run(ResidentRequest served, float (&sums)[RESIDENT_WARPS][WARP],
+                      volatile guint32 &shared_request) {
     fill_ring(loader.task);
-    for (ResidentRequest served = group.served;;) {
+    for (;;) {
       bool called = false;
       if (threadIdx.x == 0) {
         guint64 command;

@@ -20,6 +20,7 @@
 #define RESIDENT_PIECE_VALUES 512
 #define RESIDENT_FLAG_WORDS 32 /* from one flag to the next: each has a cache line */
 #define RESIDENT_ADDRESS_BITS 56
+#define RESIDENT_STOP_ALL G_MAXUINT32
 
 typedef enum { RESIDENT_WIRE_FLOAT32, RESIDENT_WIRE_UINT16, RESIDENT_WIRE_UINT8 } ResidentWire;
 
@@ -41,11 +42,12 @@ typedef union {
 typedef struct {
   guint64 call;    /* the request, and in the upper half how many pieces are ready */
   guint64 address; /* of the frame, and from RESIDENT_ADDRESS_BITS up the request's number */
-  guint64 stop;    /* the kernel is asked to end */
+  guint64 stop;    /* the id of a launch that is asked to end, or RESIDENT_STOP_ALL */
   guint64 fused[FUSED_WORDS];
   guint64 unused;
-  /* Written by the device as it leaves: the last request that it has carried out. */
-  guint32 served, fused_served;
+  /* The last request that the device has carried out. A launch may be queued before that is known,
+   * so it reads the word of its id's parity, and writes the other as it leaves. */
+  guint32 served[2], fused_served[2];
 } ResidentDoorbell;
 
 /* In device memory, followed by a flag for each piece, and then by the pieces as floats. */
@@ -58,17 +60,16 @@ typedef struct {
   ResidentDoorbell *doorbell;
   guint32 *mailbox;
   ResidentInput *input;
-  CudaRows matrix;        /* in slot 0 */
-  char *other_slot;       /* the data in slot 1 */
-  FusedPlan *fused;       /* NULL unless the group serves a fused chain */
-  ResidentRequest served; /* or a fused request's number */
-  guint8 segment_rows;    /* that the host will ask for */
-  guint8 cached_share;    /* of the tiles that are not on the chip, in 128ths, to keep in L2 */
+  CudaRows matrix;     /* in slot 0 */
+  char *other_slot;    /* the data in slot 1 */
+  FusedPlan *fused;    /* NULL unless the group serves a fused chain */
+  guint8 segment_rows; /* that the host will ask for */
+  guint8 cached_share; /* of the tiles that are not on the chip, in 128ths, to keep in L2 */
   guint16 first_block, workers;
 } ResidentGroup;
 
 typedef struct {
-  guint32 id;       /* counts launches, from 1 */
+  guint32 id;       /* counts launches, from 1; odd and even ones take turns */
   guint32 lifetime; /* in ns, after which the kernel ends unasked */
   guint32 depth;    /* tiles that each warp holds in shared memory */
   guint32 n_groups;

@@ -23,6 +23,7 @@ typedef struct {
   /* While there are parts. */
   GThread *thread;
   cudaStream_t stream;
+  cudaEvent_t replaced; /* follows a launch that has a successor */
   int multiprocessors, cache_bytes;
   ResidentLaunch launch;
 } Supervisor;
@@ -61,7 +62,7 @@ static void arrange(Supervisor *self) {
   }
   launch->n_groups = groups;
   gmm_cuda_assign_blocks(launch,
-                         self->multiprocessors / (pauses->plain_parts[self->device] > 0 ? 2 : 1),
+                         self->multiprocessors / (pauses->parts[self->device][FALSE] > 0 ? 2 : 1),
                          self->cache_bytes);
   for (guint i = 0; i < groups; i++) {
     const ResidentGroup *group = &launch->groups[i];
@@ -73,10 +74,8 @@ static void arrange(Supervisor *self) {
 
 static cudaError_t begin_launch(Supervisor *self) {
   ResidentLaunch *launch = &self->launch;
-  launch->id = launch->id % G_MAXINT32 + 1;
+  launch->id = launch->id % (G_MAXINT32 - 1) + 1;
   launch->lifetime = LIFETIME_NS;
-  for (ResidentGroup *group = launch->groups; group < launch->groups + launch->n_groups; group++)
-    group->served.bits = group->fused ? group->doorbell->fused_served : group->doorbell->served;
   return gmm_cuda_launch_resident(launch, self->stream);
 }
 
@@ -101,7 +100,7 @@ static void await_idle_gap(const Supervisor *self) {
   }
 }
 
-static void set_stop(const Supervisor *self, gboolean stop) {
+static void set_stop(const Supervisor *self, guint32 stop) {
   for (guint i = 0; i < self->n_parts; i++)
     __atomic_store_n(&self->parts[i]->group.doorbell->stop, stop, __ATOMIC_RELEASE);
 }
@@ -109,31 +108,64 @@ static void set_stop(const Supervisor *self, gboolean stop) {
 static void stop_kernels(void) {
   for (int device = 0; device < CUDA_MOST_DEVICES; device++) {
     if (supervisors[device])
-      set_stop(supervisors[device], TRUE);
+      set_stop(supervisors[device], RESIDENT_STOP_ALL);
   }
 }
 
-/* With the lock, which it lets go while it works. Keeps the kernel running until it is paused. */
-static cudaError_t keep_running(Supervisor *self) {
-  cudaError_t status = cudaSuccess;
-  while (status == cudaSuccess && pauses->wanted == 0) {
-    set_stop(self, FALSE);
-    g_mutex_unlock(&pauses->lock);
-    /* Counted from before the launch: one that blocks returns only when the next is due. */
-    gint64 restart = g_get_monotonic_time() + RESTART_AGE;
+/* These three are called with the lock, and let it go while they work. */
+
+/* The next launch is queued first, so the device goes on to it without waiting for the host. */
+static cudaError_t restart(Supervisor *self) {
+  guint32 old = self->launch.id;
+  g_mutex_unlock(&pauses->lock);
+  cudaError_t status = cudaEventRecord(self->replaced, self->stream);
+  if (status == cudaSuccess)
     status = begin_launch(self);
-    g_mutex_lock(&pauses->lock);
-    while (status == cudaSuccess && pauses->wanted == 0 && g_get_monotonic_time() < restart)
-      g_cond_wait_until(&pauses->changed, &pauses->lock, restart);
-    g_mutex_unlock(&pauses->lock);
-    if (status == cudaSuccess) {
-      await_idle_gap(self);
-      set_stop(self, TRUE);
-      status = gmm_cuda_await(self->stream);
-    }
-    g_mutex_lock(&pauses->lock);
-  }
+  if (status == cudaSuccess)
+    await_idle_gap(self);
+  g_mutex_lock(&pauses->lock);
+  if (status != cudaSuccess || pauses->wanted > 0)
+    return status;
+  set_stop(self, old);
+  g_mutex_unlock(&pauses->lock);
+  status = gmm_cuda_await_event(self->replaced, self->stream);
+  g_mutex_lock(&pauses->lock);
   return status;
+}
+
+static cudaError_t end_launches(Supervisor *self) {
+  const ResidentLaunch *launch = &self->launch;
+  set_stop(self, RESIDENT_STOP_ALL);
+  g_mutex_unlock(&pauses->lock);
+  cudaError_t status = gmm_cuda_await(self->stream);
+  /* A group may be left out of any number of launches. */
+  for (guint i = 0; i < launch->n_groups; i++) {
+    ResidentDoorbell *doorbell = launch->groups[i].doorbell;
+    guint32 *served = launch->groups[i].fused ? doorbell->fused_served : doorbell->served;
+    served[launch->id % 2] = served[(launch->id + 1) % 2];
+  }
+  g_mutex_lock(&pauses->lock);
+  return status;
+}
+
+/* Until the kernel is paused. */
+static cudaError_t keep_running(Supervisor *self) {
+  set_stop(self, 0);
+  g_mutex_unlock(&pauses->lock);
+  /* Counted from before the launch: one that blocks returns only when the next is due. */
+  gint64 due = g_get_monotonic_time() + RESTART_AGE;
+  cudaError_t status = begin_launch(self);
+  g_mutex_lock(&pauses->lock);
+  while (status == cudaSuccess && pauses->wanted == 0) {
+    if (g_get_monotonic_time() < due) {
+      g_cond_wait_until(&pauses->changed, &pauses->lock, due);
+    } else {
+      due = g_get_monotonic_time() + RESTART_AGE;
+      status = restart(self);
+    }
+  }
+  cudaError_t ending = end_launches(self);
+  return status != cudaSuccess ? status : ending;
 }
 
 static gpointer supervise(gpointer data) {
@@ -182,9 +214,12 @@ static gboolean set_up(Supervisor *self, GError **error) {
       share.param.smCount.val > 0)
     self->multiprocessors = MIN(self->multiprocessors, (int)share.param.smCount.val);
   pauses->stop_kernels = stop_kernels;
-  self->thread = g_thread_try_new("gpumatmul-gpu", supervise, self, error);
-  if (!self->thread)
+  if (gmm_cuda_new_event(&self->replaced, error))
+    self->thread = g_thread_try_new("gpumatmul-gpu", supervise, self, error);
+  if (!self->thread) {
+    gmm_cuda_free_event(g_steal_pointer(&self->replaced));
     gmm_cuda_free_stream(g_steal_pointer(&self->stream));
+  }
   return self->thread != NULL;
 }
 
@@ -214,7 +249,7 @@ void gmm_cuda_fuse(int device, CudaRegistration *first, CudaRegistration *second
   first->second = second;
   first->group.fused = plan;
   memset(first->group.doorbell->fused, 0, sizeof first->group.doorbell->fused);
-  first->group.doorbell->fused_served = 0;
+  memset(first->group.doorbell->fused_served, 0, sizeof first->group.doorbell->fused_served);
   arrange(supervisor_of(device));
 }
 
@@ -223,6 +258,7 @@ void gmm_cuda_unregister(int device, CudaRegistration *registration) {
   Supervisor *self = supervisor_of(device);
   GThread *thread = NULL;
   cudaStream_t stream = NULL;
+  cudaEvent_t replaced = NULL;
   for (guint i = 0; i < self->n_parts; i++) {
     if (self->parts[i] != registration)
       continue;
@@ -230,11 +266,13 @@ void gmm_cuda_unregister(int device, CudaRegistration *registration) {
     if (self->n_parts == 0) {
       thread = g_steal_pointer(&self->thread);
       stream = g_steal_pointer(&self->stream);
+      replaced = g_steal_pointer(&self->replaced);
     }
   }
   g_cond_broadcast(&pauses->changed);
   g_mutex_unlock(&pauses->lock);
   if (thread)
     g_thread_join(thread);
+  gmm_cuda_free_event(replaced);
   gmm_cuda_free_stream(stream);
 }

@@ -10,6 +10,7 @@ class FusedInputBlock {
 
   enum Outcome { WAITING, STARTED, DROPPED, LEAVING };
 
+  const ResidentLaunch &launch;
   const ResidentGroup &group;
   const FusedPlan &plan;
   const guint64 deadline;
@@ -22,7 +23,8 @@ class FusedInputBlock {
   }
 
   __device__ bool must_leave(guint64 bits) const {
-    return word_of_lane(bits, FUSED_WORDS).bits != 0 || __any_sync(WHOLE_WARP, now_ns() > deadline);
+    return is_told_to_stop(launch, word_of_lane(bits, FUSED_WORDS).bits) ||
+           __any_sync(WHOLE_WARP, now_ns() > deadline);
   }
 
   /* A launch that has served nothing takes a waiting request even if asked to stop, so that frames
@@ -110,11 +112,11 @@ class FusedInputBlock {
   }
 
 public:
-  __device__ FusedInputBlock(const ResidentLaunch &launch, const ResidentGroup &at)
-      : group(at), plan(fetch_plan(at)), deadline(now_ns() + launch.lifetime),
-        served(at.served.bits) {}
+  __device__ FusedInputBlock(const ResidentLaunch &of, const ResidentGroup &at, unsigned last)
+      : launch(of), group(at), plan(fetch_plan(at)), deadline(now_ns() + of.lifetime),
+        served(last) {}
 
-  __device__ void run(guint32 launch_id) {
+  __device__ void run() {
     __shared__ FusedRequest request;
     __shared__ volatile Outcome outcome;
     for (;;) {
@@ -156,8 +158,8 @@ public:
     /* A request that was not started is announced again by the next launch. */
     if (threadIdx.x == 0) {
       __threadfence();
-      post_word(&plan.input->ended, launch_id);
-      group.doorbell->fused_served = served;
+      post_word(&plan.input->ended, launch.id);
+      group.doorbell->fused_served[(launch.id + 1) % 2] = served;
     }
   }
 };

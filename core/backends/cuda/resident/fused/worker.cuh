@@ -377,10 +377,10 @@ public:
       : launch(of), group(at), plan(fetch_plan(at)), common(shared_part()),
         deadline(now_ns() + of.lifetime + GRACE_NS), memory(shared) {}
 
-  __device__ void run() {
+  __device__ void run(unsigned last) {
     if (threadIdx.x == 0)
       common.kept = {};
-    for (unsigned last = group.served.bits;;) {
+    for (;;) {
       if (__syncthreads_or(warp() == 0 && !await_request(last)))
         return;
       last = common.request.number();
