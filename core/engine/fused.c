@@ -28,6 +28,9 @@ struct GmmFused {
   gboolean has_forecast;
   gboolean has_earlier; /* the table is not all zeros */
   gboolean failed;      /* the device may still be at work, and gets no more */
+  gboolean must_start;  /* a sensor has had pixels of the request */
+  gboolean summary_awaited;
+  GmmFrontSummary summary; /* of the frame so far */
   float ratio;
   GmmForecast forecast;
   float *sums; /* of the first product's latest request */
@@ -44,10 +47,16 @@ const char *gmm_fused_objection(const GmmEngine *engine, const GmmEngine *first)
   return NULL;
 }
 
-GmmFused *gmm_fused_new(GmmEngine *first, GmmEngine *second, GError **error) {
+gboolean gmm_fused_takes_front(const GmmEngine *engine, GmmFrontSize front, guint slices) {
+  const GmmFrontBackend *backend = engine->settings.backend->fused->front;
+  return backend && front.pixels > 0 &&
+         (front.points == 0 || front.pixels / slices >= backend->least_sensor_pixels);
+}
+
+GmmFused *gmm_fused_new(GmmEngine *first, GmmEngine *second, GmmFrontSize front, GError **error) {
   const GmmFusedBackend *backend = first->settings.backend->fused;
   GmmFusedParts *parts =
-      backend->open(first->parts[0].part, second ? second->parts[0].part : NULL, error);
+      backend->open(first->parts[0].part, second ? second->parts[0].part : NULL, front, error);
   if (!parts)
     return NULL;
   GmmFused *self = g_new0(GmmFused, 1);
@@ -73,18 +82,42 @@ void gmm_fused_free(GmmFused *self) {
   g_free(self);
 }
 
-static gboolean await(GmmFused *self, guint index, float *y, GError **error) {
-  Product *product = &self->products[index];
-  product->awaited = FALSE;
-  if (self->backend->wait(self->parts, index, y, gmm_engine_deadline(product->engine), error))
+static gboolean check(GmmFused *self, gboolean done) {
+  if (G_LIKELY(done))
     return TRUE;
   self->failed = TRUE;
-  self->products[1].awaited = FALSE;
+  self->products[0].awaited = self->products[1].awaited = self->summary_awaited = FALSE;
   return FALSE;
+}
+
+static gint64 deadline_of(const GmmFused *self, guint product) {
+  return gmm_engine_deadline(self->products[product].engine);
+}
+
+static gboolean add_summary(GmmFused *self, GError **error) {
+  if (!self->summary_awaited)
+    return TRUE;
+  self->summary_awaited = FALSE;
+  GmmFrontSummary part;
+  if (!check(self, self->backend->front->wait_for_summary(self->parts, &part, deadline_of(self, 0),
+                                                          error)))
+    return FALSE;
+  self->summary.pixel_flux += part.pixel_flux;
+  self->summary.point_flux += part.point_flux;
+  self->summary.dark += part.dark;
+  return TRUE;
+}
+
+static gboolean await(GmmFused *self, guint index, float *y, GError **error) {
+  self->products[index].awaited = FALSE;
+  return add_summary(self, error) &&
+         check(self, self->backend->wait(self->parts, index, y, deadline_of(self, index), error));
 }
 
 /* Lets a started request end whose results are not wanted. */
 static gboolean drain(GmmFused *self, GError **error) {
+  if (G_UNLIKELY(self->must_start))
+    gmm_fused_start(self, 1);
   for (guint i = 0; i < 2; i++) {
     if (G_UNLIKELY(self->products[i].awaited) && !await(self, i, NULL, error))
       return FALSE;
@@ -108,6 +141,7 @@ gboolean gmm_fused_end(GmmFused *self, GError **error) {
   gboolean drained = drain(self, error);
   set_busy(self, FALSE);
   remember_outputs(self);
+  self->summary = (GmmFrontSummary){0};
   if (self->has_earlier && !self->failed) {
     memset(self->parts->handover.earlier, 0, self->forecast.count * sizeof(float));
     self->has_earlier = self->expected = FALSE;
@@ -120,8 +154,11 @@ static guint slot_of(const GmmFused *self, guint product) {
   return engine ? engine->version->slot : 0;
 }
 
-static void announce(GmmFused *self, GmmRequest request, const GmmBand runs[GMM_RUNS]) {
-  memcpy(request.runs, runs, sizeof request.runs);
+static void announce(GmmFused *self, GmmRequest request, const GmmColumns *columns) {
+  memcpy(request.runs, columns->runs, sizeof request.runs);
+  request.from_pixels = columns->part != NULL;
+  if (columns->part)
+    request.part = *columns->part;
   for (guint i = 0; i < 2; i++)
     request.slots[i] = slot_of(self, i);
   self->request = request;
@@ -129,8 +166,8 @@ static void announce(GmmFused *self, GmmRequest request, const GmmBand runs[GMM_
   self->backend->announce(self->parts, &request);
 }
 
-void gmm_fused_announce_part(GmmFused *self, const GmmBand runs[GMM_RUNS]) {
-  announce(self, (GmmRequest){0}, runs);
+void gmm_fused_announce_part(GmmFused *self, const GmmColumns *columns) {
+  announce(self, (GmmRequest){0}, columns);
 }
 
 const GmmForecast *gmm_fused_forecast(GmmFused *self, GmmAlphaBeta gains) {
@@ -141,19 +178,36 @@ const GmmForecast *gmm_fused_forecast(GmmFused *self, GmmAlphaBeta gains) {
   return &self->forecast;
 }
 
-void gmm_fused_announce_last(GmmFused *self, const GmmBand runs[GMM_RUNS], gboolean recurs) {
+void gmm_fused_announce_last(GmmFused *self, const GmmColumns *columns, gboolean recurs) {
+  const GmmBand *runs = columns->runs;
   if (recurs)
     memcpy(self->usual, runs, sizeof self->usual);
   announce(self,
            (GmmRequest){.recurs = memcmp(self->usual, runs, sizeof self->usual) == 0,
                         .hands_over = self->has_forecast},
-           runs);
+           columns);
   self->expected = TRUE;
 }
 
-gboolean gmm_fused_expects(const GmmFused *self, const GmmBand runs[GMM_RUNS]) {
-  return self->expected && self->request.slots[0] == slot_of(self, 0) &&
-         memcmp(self->request.runs, runs, sizeof self->request.runs) == 0;
+gboolean gmm_fused_expects(const GmmFused *self, const GmmColumns *columns) {
+  const GmmRequest *request = &self->request;
+  return self->expected && request->slots[0] == slot_of(self, 0) &&
+         memcmp(request->runs, columns->runs, sizeof request->runs) == 0 &&
+         request->from_pixels == (columns->part != NULL) &&
+         /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): other bits only cost a little */
+         (!columns->part || memcmp(&request->part, columns->part, sizeof request->part) == 0);
+}
+
+/* Slices leave no gap between frames, but a restart or an upload among the early ones delays no
+ * result. */
+void gmm_fused_await_last_slice(GmmFused *self) {
+  set_busy(self, TRUE);
+}
+
+static void begin_to_send(GmmFused *self) {
+  if (self->expected)
+    set_busy(self, TRUE);
+  self->expected = FALSE;
 }
 
 static gboolean are_floats(const GmmValues *values) {
@@ -161,10 +215,7 @@ static gboolean are_floats(const GmmValues *values) {
 }
 
 void gmm_fused_send(GmmFused *self, GmmBand columns, const GmmValues *values, gsize first) {
-  /* Slices leave no gap between frames, but a restart among the early ones delays no result. */
-  if (self->expected)
-    set_busy(self, TRUE);
-  self->expected = FALSE;
+  begin_to_send(self);
   if (are_floats(values)) {
     self->backend->send(self->parts, columns, (const float *)values->data + first);
     return;
@@ -177,10 +228,36 @@ void gmm_fused_send(GmmFused *self, GmmBand columns, const GmmValues *values, gs
   }
 }
 
+static gboolean has_sensor(const GmmFused *self) {
+  return self->request.from_pixels && self->request.part.front.has_sensor;
+}
+
+gboolean gmm_fused_send_pixels(GmmFused *self, gsize first, const GmmValues *values) {
+  begin_to_send(self);
+  self->must_start = has_sensor(self);
+  return self->backend->front->send_pixels(self->parts, first, values);
+}
+
+const void *gmm_fused_pixels(const GmmFused *self) {
+  return self->parts->frame;
+}
+
+const GmmFrontSummary *gmm_fused_take_summary(GmmFused *self, GError **error) {
+  return add_summary(self, error) ? &self->summary : NULL;
+}
+
+gboolean gmm_fused_load_table(GmmFused *self, GmmFrontTable table, GmmBand piece, const void *words,
+                              GError **error) {
+  self->expected = FALSE;
+  return check(self, self->backend->front->load_table(self->parts, table, piece, words,
+                                                      deadline_of(self, 0), error));
+}
+
 void gmm_fused_start(GmmFused *self, float ratio) {
   self->backend->start(self->parts, ratio);
   self->ratio = ratio;
-  self->expected = FALSE;
+  self->expected = self->must_start = FALSE;
+  self->summary_awaited = has_sensor(self);
   self->products[self->request.product].awaited = TRUE;
   self->products[1].awaited |= self->request.hands_over;
 }
@@ -208,9 +285,9 @@ gboolean gmm_fused_start_part(GmmFused *self, GError **error) {
 /* A request for all of a product's columns. */
 static gboolean multiply(GmmFused *self, guint product, const GmmValues *x, float *y,
                          GError **error) {
-  GmmBand runs[GMM_RUNS] = {{0, x->count}};
-  announce(self, (GmmRequest){.product = product}, runs);
-  gmm_fused_send(self, runs[0], x, 0);
+  GmmColumns all = {.runs = {{0, x->count}}};
+  announce(self, (GmmRequest){.product = product}, &all);
+  gmm_fused_send(self, all.runs[0], x, 0);
   gmm_fused_start(self, 1);
   return await(self, product, y, error);
 }

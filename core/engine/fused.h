@@ -13,17 +13,30 @@ typedef struct GmmFused GmmFused;
 /* Why an engine cannot be fused, or not as the product after `first`; NULL if it can. */
 const char *gmm_fused_objection(const GmmEngine *engine, const GmmEngine *first);
 
+/* Whether the engine's device can do such a front, and gains by it. */
+gboolean gmm_fused_takes_front(const GmmEngine *engine, GmmFrontSize front, guint slices);
+
 /* Both are prepared, and stay so while it lasts. `second` may be NULL. */
-GmmFused *gmm_fused_new(GmmEngine *first, GmmEngine *second, GError **error);
+GmmFused *gmm_fused_new(GmmEngine *first, GmmEngine *second, GmmFrontSize front, GError **error);
 void gmm_fused_free(GmmFused *self);
 
 /* Between two frames: multiplies the vector that a ratio other than 1 refers to. FALSE also, and
  * without an error, if the result is not finite. */
 gboolean gmm_fused_set_reference(GmmFused *self, const float *reference, GError **error);
 
+/* Between two frames, too. */
+gboolean gmm_fused_load_table(GmmFused *self, GmmFrontTable table, GmmBand piece, const void *words,
+                              GError **error);
+
+/* What a request is for. With a `part`, the device makes the runs' values from pixels. */
+typedef struct {
+  GmmBand runs[GMM_RUNS];
+  const GmmFrontPart *part;
+} GmmColumns;
+
 /* Announces a request before the last, starts it once it is sent, and adds its sums to the frame's.
  * The third is due before the next announcement, and does nothing if no part is under way. */
-void gmm_fused_announce_part(GmmFused *self, const GmmBand runs[GMM_RUNS]);
+void gmm_fused_announce_part(GmmFused *self, const GmmColumns *columns);
 gboolean gmm_fused_start_part(GmmFused *self, GError **error);
 gboolean gmm_fused_add_part(GmmFused *self, GError **error);
 
@@ -31,14 +44,23 @@ gboolean gmm_fused_add_part(GmmFused *self, GError **error);
  * and then the announcement. Without the first call, the second product does not follow. `recurs`
  * says that frames usually end with these columns. */
 const GmmForecast *gmm_fused_forecast(GmmFused *self, GmmAlphaBeta gains);
-void gmm_fused_announce_last(GmmFused *self, const GmmBand runs[GMM_RUNS], gboolean recurs);
+void gmm_fused_announce_last(GmmFused *self, const GmmColumns *columns, gboolean recurs);
 
 /* Whether that very request is announced, with the matrix now in use, and nothing is sent yet. */
-gboolean gmm_fused_expects(const GmmFused *self, const GmmBand runs[GMM_RUNS]);
+gboolean gmm_fused_expects(const GmmFused *self, const GmmColumns *columns);
+
+/* A frame's last slice is next, so the device's other work should keep out of its way. */
+void gmm_fused_await_last_slice(GmmFused *self);
 
 /* Sends `columns` of the announced request, from the values at index `first` on. */
 void gmm_fused_send(GmmFused *self, GmmBand columns, const GmmValues *values, gsize first);
 void gmm_fused_start(GmmFused *self, float ratio);
+
+/* In place of gmm_fused_send(), as GmmFrontBackend has it. With a sensor, the other two give the
+ * pixels so far, and once the last request is started, the summary of the whole frame. */
+gboolean gmm_fused_send_pixels(GmmFused *self, gsize first, const GmmValues *values);
+const void *gmm_fused_pixels(const GmmFused *self);
+const GmmFrontSummary *gmm_fused_take_summary(GmmFused *self, GError **error);
 
 /* Each gives a product's output, as gmm_batch_take() does. */
 gboolean gmm_fused_take_first(GmmFused *self, GmmAlphaBeta gains, float *output, GError **error);

@@ -205,10 +205,17 @@ static gboolean calibrate(GmmCalibrationTables *self, const GmmValues *frame, do
  * digits than the plain way does. */
 #define GUESS_RANGE 2
 
+/* What a frame is multiplied by before its flux is known; 0 if that cannot be told. */
+static float guess_scale(const GmmCalibration *self) {
+  if (!((const GmmCalibrationTables *)self->stage.tables)->normalize)
+    return 1;
+  return self->stage.progress.may_guess && self->good_flux >= FLT_MIN ? (float)(1 / self->good_flux)
+                                                                      : 0;
+}
+
 static gboolean works_in_pieces(const GmmCalibration *self) {
   const GmmCalibrationTables *tables = self->stage.tables;
-  return (!tables->scratch || tables->in_order) &&
-         (!tables->normalize || (self->stage.progress.may_guess && self->good_flux >= FLT_MIN));
+  return (!tables->scratch || tables->in_order) && guess_scale(self) > 0;
 }
 
 /* Picks the outputs from `ready` on whose pixels have come, and gives where they end. */
@@ -232,7 +239,7 @@ void gmm_calibration_advance(GmmStage *stage, const GmmValues *frame, gsize avai
     progress->blocks = 1;
     self->so_far.pixels = 0;
     self->so_far.flux = 0;
-    self->so_far.scale = tables->normalize ? (float)(1 / self->good_flux) : 1;
+    self->so_far.scale = guess_scale(self);
     self->so_far.finite = TRUE;
   }
   self->so_far.flux += weigh_pixels(tables, frame, self->so_far.pixels, available,
@@ -277,3 +284,38 @@ gboolean gmm_calibration_process(GmmStage *stage, const GmmValues *frame, float 
   memset(signal, 0, gmm_shape_count(&tables->output) * sizeof(float));
   return FALSE;
 }
+
+/* On a device */
+
+static gboolean describe(const GmmStage *stage, GmmFrontDescription *description) {
+  const GmmCalibrationTables *tables = stage->tables;
+  GmmFront *front = &description->front;
+  front->calibrates = TRUE;
+  front->has_gains = tables->weights != NULL;
+  front->has_reference = tables->has_reference;
+  front->normalizes = tables->normalize;
+  front->guess = guess_scale((const GmmCalibration *)stage);
+  description->tables[GMM_TABLE_DARK] = gmm_stage_source(stage, tables->dark);
+  description->tables[GMM_TABLE_GAINS] = gmm_stage_source(stage, tables->weights);
+  description->tables[GMM_TABLE_REFERENCE] =
+      gmm_stage_source(stage, tables->has_reference ? tables->reference : NULL);
+  description->needs_whole_frame = tables->normalize;
+  return !tables->scratch;
+}
+
+static gboolean conclude(GmmStage *stage, const GmmFrontSummary *summary) {
+  GmmCalibration *self = (GmmCalibration *)stage;
+  if (!is_enough(stage->tables, summary->pixel_flux, self->min_flux))
+    return FALSE;
+  self->flux = self->good_flux = summary->pixel_flux;
+  return TRUE;
+}
+
+static void recompute(const GmmStage *stage, const GmmFront *front, const GmmValues *frame,
+                      float *signal) {
+  GmmCalibrationTables *tables = stage->tables;
+  if (!calibrate(tables, frame, -INFINITY, signal, &(double){0}))
+    memset(signal, 0, tables->pixels * sizeof *signal);
+}
+
+const GmmFrontStageType gmm_calibration_front = {FALSE, describe, conclude, recompute};

@@ -25,3 +25,5 @@ typedef struct {
 gboolean gmm_calibration_process(GmmStage *stage, const GmmValues *frame, float *signal);
 void gmm_calibration_advance(GmmStage *stage, const GmmValues *frame, gsize available,
                              float *signal);
+
+extern const GmmFrontStageType gmm_calibration_front;

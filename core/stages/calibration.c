@@ -301,4 +301,5 @@ const GmmStageType gmm_calibration_stage = {.size = sizeof(GmmCalibration),
                                             .free_tables = free_tables,
                                             .process = gmm_calibration_process,
                                             .advance = gmm_calibration_advance,
+                                            .front = &gmm_calibration_front,
                                             .reference = reference_of};

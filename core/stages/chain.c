@@ -1,5 +1,7 @@
 #include "core/stages/chain.h"
 
+#include "core/stages/device-front.h"
+
 #include <string.h>
 
 /* Values that go through the front at a time: few enough for the device to start soon, and for each
@@ -21,6 +23,7 @@ struct GmmChain {
   Generations referenced;
   gboolean has_reference;
   gboolean in_slices;
+  GmmDeviceFront *device; /* NULL if the front is always the host's work */
 
   /* The frame in hand. The product's input is `blocks` equal runs, with `sent` of each sent. */
   gsize arrived;
@@ -28,6 +31,9 @@ struct GmmChain {
   gsize sent;
   gboolean announced, started; /* its last request */
   gboolean diverged;
+  gboolean from_pixels;     /* the device does its front */
+  const GmmFrontPart *part; /* then the latest that is announced, or NULL */
+  gsize pixels_sent;
 };
 
 static GmmProduct *product_at(const GmmChain *self, guint index) {
@@ -49,14 +55,21 @@ static GmmStage *normalising_stage(const GmmChain *self) {
                                                                                            : NULL;
 }
 
-GmmChain *gmm_chain_new(GmmChainLink *links, guint count, guint first, GError **error) {
-  GmmChain chain = {.links = links, .count = count, .first = first, .blocks = 1};
-  chain.fused =
-      gmm_fused_new(product_at(&chain, first)->engine,
-                    has_second(&chain) ? product_at(&chain, count - 1)->engine : NULL, error);
+GmmChain *gmm_chain_new(GmmChainLink *links, guint count, guint first, guint slices,
+                        GError **error) {
+  GmmChain chain = {
+      .links = links, .count = count, .first = first, .in_slices = slices > 1, .blocks = 1};
+  GmmEngine *engine = product_at(&chain, first)->engine;
+  GmmFrontSize front = gmm_device_front_size(links, first, links[0].inputs);
+  if (!gmm_fused_takes_front(engine, front, slices))
+    front = (GmmFrontSize){0};
+  chain.fused = gmm_fused_new(
+      engine, has_second(&chain) ? product_at(&chain, count - 1)->engine : NULL, front, error);
   if (!chain.fused)
     return NULL;
-  chain.columns = gmm_shape_count(&product_at(&chain, first)->matrix->input);
+  if (front.pixels > 0)
+    chain.device = gmm_device_front_new(links, first, front.pixels, slices, chain.fused);
+  chain.columns = links[first].inputs;
   gsize modes = links[first].outputs;
   float *tables = g_new0(float, 3 * modes);
   chain.step = (GmmLinearStep){tables, tables + modes, tables + 2 * modes};
@@ -71,6 +84,7 @@ static void forget_progress(GmmChain *self, guint from) {
 void gmm_chain_free(GmmChain *self) {
   forget_progress(self, 0);
   gmm_fused_free(self->fused);
+  g_free(self->device);
   g_free(self->step.scale);
   g_free(self);
 }
@@ -99,11 +113,11 @@ static gboolean update_reference(GmmChain *self, GError **error) {
 /* Requests */
 
 /* The columns from `from` up to `to` in each block. Runs that touch are one. */
-static void find_runs(const GmmChain *self, gsize from, gsize to, GmmBand runs[GMM_RUNS]) {
-  gsize length = self->columns / self->blocks;
-  gboolean apart = self->blocks > 1 && to - from < length;
-  runs[0] = (GmmBand){from, apart ? to - from : (to - from) * self->blocks};
-  runs[1] = apart ? (GmmBand){length + from, to - from} : (GmmBand){0};
+static GmmColumns find_columns(const GmmChain *self, guint blocks, gsize from, gsize to) {
+  gsize length = self->columns / blocks;
+  if (blocks > 1 && to - from < length)
+    return (GmmColumns){.runs = {{from, to - from}, {length + from, to - from}}};
+  return (GmmColumns){.runs = {{from, (to - from) * blocks}}};
 }
 
 static void forecast(GmmChain *self) {
@@ -122,21 +136,52 @@ static void forecast(GmmChain *self) {
   }
 }
 
-/* The request for all that is not yet sent. */
-static void announce_last(GmmChain *self, gboolean ahead_of_time) {
-  GmmBand runs[GMM_RUNS];
-  find_runs(self, self->sent, self->columns / self->blocks, runs);
-  gmm_fused_announce_last(self->fused, runs, ahead_of_time);
+static GmmColumns columns_not_sent(const GmmChain *self) {
+  return find_columns(self, self->blocks, self->sent, self->columns / self->blocks);
 }
 
-/* The same with its forecast, unless that has been done ahead of time. */
+/* A frame's last request with its forecast, unless that has been done ahead of time. */
+static gboolean announce_last(GmmChain *self, const GmmColumns *columns, gboolean ahead_of_time,
+                              GError **error) {
+  if (!ahead_of_time && gmm_fused_expects(self->fused, columns))
+    return TRUE;
+  forecast(self); /* while the device works on the part before */
+  if (!gmm_fused_add_part(self->fused, error))
+    return FALSE;
+  gmm_fused_announce_last(self->fused, columns, ahead_of_time);
+  return TRUE;
+}
+
+/* With no part under way, which could fail. */
 static void announce_rest(GmmChain *self, gboolean ahead_of_time) {
-  GmmBand runs[GMM_RUNS];
-  find_runs(self, self->sent, self->columns / self->blocks, runs);
-  if (!ahead_of_time && gmm_fused_expects(self->fused, runs))
-    return;
-  forecast(self);
-  announce_last(self, ahead_of_time);
+  GmmColumns columns = columns_not_sent(self);
+  announce_last(self, &columns, ahead_of_time, NULL);
+}
+
+static gboolean announce_part(GmmChain *self, const GmmColumns *columns, GError **error) {
+  if (!gmm_fused_add_part(self->fused, error))
+    return FALSE;
+  gmm_fused_announce_part(self->fused, columns);
+  return TRUE;
+}
+
+static gboolean has_open_part(const GmmChain *self) {
+  return self->part && self->pixels_sent < self->part->end_pixel;
+}
+
+static gboolean is_last_part(const GmmChain *self) {
+  return self->part->end_pixel == self->links[0].inputs;
+}
+
+/* The next request of a frame whose front the device does. */
+static gboolean announce_pixels(GmmChain *self, gboolean ahead_of_time, GError **error) {
+  const GmmFrontPart *part = self->part = gmm_device_front_next(self->device);
+  gsize step = part->front.has_sensor ? part->front.step : 1;
+  GmmColumns columns = find_columns(self, part->front.has_sensor && step == 1 ? 2 : 1,
+                                    step * part->first_point, step * part->end_point);
+  columns.part = part;
+  return is_last_part(self) ? announce_last(self, &columns, ahead_of_time || self->in_slices, error)
+                            : announce_part(self, &columns, error);
 }
 
 /* `values` lacks the first `absent` of the product's inputs. */
@@ -183,57 +228,109 @@ static gsize advance_in_pieces(GmmChain *self, GmmValues *values, gsize availabl
 static void forget_frame(GmmChain *self) {
   self->arrived = self->sent = 0;
   self->blocks = 1;
-  self->announced = self->started = self->diverged = FALSE;
+  self->announced = self->started = self->diverged = self->from_pixels = FALSE;
+  self->part = NULL;
+  self->pixels_sent = 0;
 }
 
-gboolean gmm_chain_begin(GmmChain *self, gboolean in_slices, GError **error) {
-  forget_frame(self);
-  forget_progress(self, 0);
-  self->in_slices = in_slices;
-  /* A whole frame cannot wait for a product with a new reference, and goes without. */
-  if (!gmm_fused_end(self->fused, error) || (in_slices && !update_reference(self, error)))
-    return FALSE;
+/* Settles where the coming frame's front is done. */
+static void plan_frame(GmmChain *self, const GmmEncoding *encoding) {
   GmmStage *stage = normalising_stage(self);
   if (stage)
     stage->progress.may_guess = self->has_reference && knows_reference(self, stage);
+  self->from_pixels = self->device && gmm_device_front_begin(self->device, encoding);
+}
+
+gboolean gmm_chain_begin(GmmChain *self, const GmmEncoding *encoding, GError **error) {
+  forget_frame(self);
+  forget_progress(self, 0);
+  /* A whole frame cannot wait for a product with a new reference, and goes without. */
+  if (!gmm_fused_end(self->fused, error) || (self->in_slices && !update_reference(self, error)))
+    return FALSE;
+  plan_frame(self, encoding);
   return TRUE;
+}
+
+gboolean gmm_chain_send_slice(GmmChain *self, const GmmValues *slice, GError **error) {
+  if (!self->from_pixels || self->diverged)
+    return TRUE;
+  if (!has_open_part(self) && !announce_pixels(self, FALSE, error))
+    return FALSE;
+  self->diverged = !gmm_fused_send_pixels(self->fused, self->pixels_sent, slice);
+  self->pixels_sent += slice->count;
+  if (self->diverged || has_open_part(self))
+    return TRUE;
+  if (!is_last_part(self))
+    return gmm_fused_start_part(self->fused, error);
+  /* Without a sensor, the start waits for the flux that the host finds. */
+  self->started = self->part->front.has_sensor;
+  if (self->started)
+    gmm_fused_start(self->fused, 1);
+  return TRUE;
+}
+
+gboolean gmm_chain_has_slopes_on_device(const GmmChain *self) {
+  return self->part && self->part->front.has_sensor && !self->diverged;
+}
+
+gboolean gmm_chain_conclude(GmmChain *self, guint index, GError **error) {
+  GmmStage *stage = self->links[index].stage;
+  const GmmFrontSummary *summary = gmm_fused_take_summary(self->fused, error);
+  self->diverged = !summary || !stage->type->front->conclude(stage, summary);
+  return !self->diverged;
+}
+
+void gmm_chain_recompute(const GmmChain *self, guint index, const GmmValues *input, float *output) {
+  const GmmStage *stage = self->links[index].stage;
+  const GmmFront *front = gmm_device_front_latest(self->device);
+  GmmValues pixels =
+      gmm_values_of(front->type, gmm_fused_pixels(self->fused), self->links[0].inputs);
+  stage->type->front->recompute(stage, front, input ? input : &pixels, output);
+}
+
+static gboolean send_part(GmmChain *self, const GmmValues *input, gsize ready, gsize absent,
+                          GError **error) {
+  /* The last request is never empty, since the second product follows from it. */
+  ready = MIN(ready, self->columns / self->blocks - 1);
+  if (ready <= self->sent)
+    return TRUE;
+  GmmColumns columns = find_columns(self, self->blocks, self->sent, ready);
+  if (!announce_part(self, &columns, error))
+    return FALSE;
+  send_up_to(self, ready, input, absent);
+  return gmm_fused_start_part(self->fused, error);
 }
 
 gboolean gmm_chain_advance(GmmChain *self, const GmmValues *values, gsize available,
                            gboolean next_is_last, GError **error) {
   if (self->diverged)
     return TRUE;
-  GmmValues input = *values;
-  gsize ready = advance_in_pieces(self, &input, available, FALSE);
-  /* The last request is never empty, since the second product follows from it. */
-  ready = MIN(ready, self->columns / self->blocks - 1);
-  if (ready > self->sent) {
-    GmmBand runs[GMM_RUNS];
-    find_runs(self, self->sent, ready, runs);
-    if (!gmm_fused_add_part(self->fused, error))
-      return FALSE;
-    gmm_fused_announce_part(self->fused, runs);
-    send_up_to(self, ready, &input, self->first == 0 ? available - input.count : 0);
-    if (!gmm_fused_start_part(self->fused, error))
+  if (!gmm_chain_has_slopes_on_device(self)) {
+    GmmValues input = *values;
+    gsize ready = advance_in_pieces(self, &input, available, FALSE);
+    if (!self->from_pixels &&
+        !send_part(self, &input, ready, self->first == 0 ? available - input.count : 0, error))
       return FALSE;
   }
   if (!next_is_last)
     return TRUE;
-  forecast(self); /* while the device works on the part */
-  if (!gmm_fused_add_part(self->fused, error))
-    return FALSE;
-  announce_last(self, TRUE);
-  return TRUE;
+  gmm_fused_await_last_slice(self->fused);
+  if (self->from_pixels)
+    return has_open_part(self) || announce_pixels(self, TRUE, error);
+  GmmColumns columns = columns_not_sent(self);
+  return announce_last(self, &columns, TRUE, error);
 }
 
 void gmm_chain_run_ahead(GmmChain *self, const GmmValues *values) {
-  if (self->diverged)
+  if (self->diverged || gmm_chain_has_slopes_on_device(self))
     return;
-  announce_rest(self, FALSE);
-  self->announced = TRUE;
+  if (!self->from_pixels) {
+    announce_rest(self, FALSE);
+    self->announced = TRUE;
+  }
   GmmValues input = *values;
-  gsize ready =
-      advance_in_pieces(self, &input, self->first == 0 ? self->columns : values->count, TRUE);
+  gsize ready = advance_in_pieces(self, &input, self->first == 0 ? self->columns : values->count,
+                                  !self->from_pixels);
   if (ready * self->blocks < self->columns)
     return;
   const GmmStage *stage = normalising_stage(self);
@@ -272,7 +369,10 @@ gboolean gmm_chain_start_first(GmmChain *self, const GmmValues *input, GError **
 }
 
 gboolean gmm_chain_take_first(GmmChain *self, float *output, GError **error) {
-  return gmm_fused_take_first(self->fused, gains_of(product_at(self, self->first)), output, error);
+  GmmProduct *first = product_at(self, self->first);
+  if (self->from_pixels)
+    first->from_pixels++;
+  return gmm_fused_take_first(self->fused, gains_of(first), output, error);
 }
 
 gboolean gmm_chain_take_second(GmmChain *self, const GmmValues *input, float *output,
@@ -289,9 +389,14 @@ gboolean gmm_chain_take_second(GmmChain *self, const GmmValues *input, float *ou
 gboolean gmm_chain_end(GmmChain *self, GError **error) {
   forget_frame(self);
   forget_progress(self, 0);
-  if (!gmm_fused_end(self->fused, error) || !update_reference(self, error))
+  if (!gmm_fused_end(self->fused, error) || !update_reference(self, error) ||
+      (self->device && !gmm_device_front_load(self->device, error)))
     return FALSE;
-  if (!self->in_slices)
-    announce_rest(self, TRUE);
+  if (self->in_slices)
+    return TRUE;
+  plan_frame(self, NULL);
+  if (self->from_pixels)
+    return announce_pixels(self, TRUE, error);
+  announce_rest(self, TRUE);
   return TRUE;
 }

@@ -3,9 +3,9 @@
  *   front: calibration, slopes    first product    middle: filter, integrator    second product
  *
  * The front takes the frame as it arrives, and passes on to the product each value that is
- * complete. The middle tells the device beforehand what it will do, so the second product starts
- * without waiting for it. Every stage still runs its own `process` on every frame, and keeps its
- * own state. Once a call has failed, the chain can only be freed. */
+ * complete; a GPU does that itself, from raw pixels. The middle tells the device beforehand what it
+ * will do, so the second product starts without waiting for it. Every stage keeps its own state.
+ * Once a call has failed, the chain can only be freed. */
 #pragma once
 
 #include "core/engine/fused.h"
@@ -15,17 +15,22 @@ typedef struct GmmChain GmmChain;
 
 typedef struct {
   GmmStage *stage;
-  gsize outputs; /* values */
-  float *output; /* in the front: where the frame in hand goes */
+  gsize inputs, outputs; /* values in a frame */
+  float *output;         /* in the front: where the frame in hand goes */
 } GmmChainLink;
 
 /* `first` is the place of the first product. If that is not the last link, the last is the second.
  * The links must outlast the chain. */
-GmmChain *gmm_chain_new(GmmChainLink *links, guint count, guint first, GError **error);
+GmmChain *gmm_chain_new(GmmChainLink *links, guint count, guint first, guint slices,
+                        GError **error);
 void gmm_chain_free(GmmChain *self);
 
-/* Starts a frame, with the tables of the front and the first product in place. */
-gboolean gmm_chain_begin(GmmChain *self, gboolean in_slices, GError **error);
+/* Starts a frame, with the tables of the front and the first product in place. `encoding` is NULL
+ * for a GAP. */
+gboolean gmm_chain_begin(GmmChain *self, const GmmEncoding *encoding, GError **error);
+
+/* For each slice as it comes, before either of the next two: a device may want it as it is. */
+gboolean gmm_chain_send_slice(GmmChain *self, const GmmValues *slice, GError **error);
 
 /* Works on the first `available` values of a frame that is not yet whole. If the chain starts with
  * the product, `values` holds only the newest slice. `next_is_last` lets the device get ready. */
@@ -34,6 +39,16 @@ gboolean gmm_chain_advance(GmmChain *self, const GmmValues *values, gsize availa
 
 /* The frame is whole. The product starts now if the front can give it all before its `process`. */
 void gmm_chain_run_ahead(GmmChain *self, const GmmValues *values);
+
+/* Whether the device has taken the frame's pixels all the way to slopes. */
+gboolean gmm_chain_has_slopes_on_device(const GmmChain *self);
+
+/* If so, this takes the place of `process` for the front's stage at `index`. FALSE, usually without
+ * an error, if `process` is needed after all. Otherwise the second gives the stage's output, should
+ * it be wanted before the frame ends. `input` is that of the stage before, or NULL for the first.
+ */
+gboolean gmm_chain_conclude(GmmChain *self, guint index, GError **error);
+void gmm_chain_recompute(const GmmChain *self, guint index, const GmmValues *input, float *output);
 
 /* The stage at `index`, in the front or the first product, has been handed something else than the
  * front worked on. From there on, stages compute from what they are given. */

@@ -3,6 +3,7 @@ core_sources += files(
   'calibration.c',
   'chain.c',
   'command.c',
+  'device-front.c',
   'filter.c',
   'gather.c',
   'integrator.c',

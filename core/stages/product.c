@@ -55,6 +55,7 @@ gboolean gmm_product_check_bias(const GmmProduct *product, const GmmArray *bias,
 }
 
 static const GmmStageCount counts[] = {{"recomputed", offsetof(GmmProduct, recomputed), FALSE},
+                                       {"from-pixels", offsetof(GmmProduct, from_pixels), FALSE},
                                        {0}};
 
 const GmmStageType gmm_product_stage = {

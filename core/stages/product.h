@@ -11,7 +11,8 @@ typedef struct {
   _Atomic double fade; /* ms */
   GmmMatrix *matrix;   /* the first one, without its values */
   GmmEngine *engine;
-  _Atomic guint64 recomputed; /* frames on which a chain could not run ahead to this product */
+  _Atomic guint64 recomputed;  /* frames on which a chain could not run ahead to this product */
+  _Atomic guint64 from_pixels; /* frames whose front the device has done for it */
 } GmmProduct;
 
 /* It has no `process`: frames go through the engine's batches, which take any type and number. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/array/values.h"
+#include "core/backends/front.h"
 #include "core/engine/forecast.h"
 #include "core/stages/operand.h"
 
@@ -32,6 +33,35 @@ typedef struct {
 } GmmProgress;
 
 typedef struct {
+  const void *data;
+  gsize words;     /* 0 if the table is not used */
+  guint64 version; /* its stage's `swaps` */
+} GmmFrontSource;
+
+typedef struct {
+  GmmFront front;
+  GmmFrontSource tables[GMM_FRONT_TABLES];
+  const guint32 *needed; /* for each of a sensor's points: the pixels that complete all up to it */
+  gboolean needs_whole_frame;
+} GmmFrontDescription;
+
+/* How a device stands in for a stage of a chain's front. Without a sensor, the stage still does its
+ * own work too, while the device multiplies. With one, that would take too long. */
+typedef struct {
+  gboolean is_sensor;
+
+  /* Adds what `process` would do now. FALSE if a device cannot do that. */
+  gboolean (*describe)(const GmmStage *stage, GmmFrontDescription *description);
+
+  /* With a sensor, in place of `process`. FALSE, with nothing changed, unless the frame is good. */
+  gboolean (*conclude)(GmmStage *stage, const GmmFrontSummary *summary);
+
+  /* Gives the output of a frame that has been concluded, if someone asks for it. */
+  void (*recompute)(const GmmStage *stage, const GmmFront *front, const GmmValues *frame,
+                    float *output);
+} GmmFrontStageType;
+
+typedef struct {
   gsize size, settings_size;
   const GmmStageCount *counts; /* up to one without a name */
 
@@ -56,6 +86,7 @@ typedef struct {
    * outputs that they complete, and moves `progress` on. If the frame arrives whole, `process`
    * follows with the same output, and need only do the rest. */
   void (*advance)(GmmStage *stage, const GmmValues *frame, gsize available, float *output);
+  const GmmFrontStageType *front; /* comes with `advance` */
 
   /* Optional, for a fused chain: what is subtracted after dividing by the flux, or NULL if the
    * tables in use do not divide. */
@@ -76,6 +107,11 @@ struct GmmStage {
 static inline void gmm_stage_use(GmmStage *stage, gpointer tables) {
   stage->swaps += tables != stage->tables;
   stage->tables = tables;
+}
+
+static inline GmmFrontSource gmm_stage_source(const GmmStage *stage, const GmmArray *table) {
+  return table ? (GmmFrontSource){table->data, gmm_shape_count(&table->shape), stage->swaps}
+               : (GmmFrontSource){0};
 }
 
 /* Turns each value v into ratio · v + (ratio − 1) · reference. */

@@ -153,7 +153,7 @@ static gboolean take_caps(GmmAoElement *self, GstCaps *caps, GError **error) {
 
 static gboolean set_caps(GstBaseTransform *base, GstCaps *input, GstCaps *output) {
   GmmAoElement *self = GMM_AO_ELEMENT(base);
-  gmm_fusion_offer(&self->parent, gmm_shape_count(&self->output),
+  gmm_fusion_offer(&self->parent, gmm_shape_count(&self->frame), gmm_shape_count(&self->output),
                    self->format.media == GMM_MEDIA_AUDIO ? "it takes audio" : NULL);
   return PARENT->set_caps(base, input, output);
 }
@@ -290,8 +290,10 @@ static void take_swap(GmmStageElement *element, GstBuffer *next) {
 
 static gboolean read_input(GmmAoElement *self, GstBuffer *buffer, GmmStageInput *input) {
   GError *error = NULL;
-  if (gmm_stage_element_read(&self->parent, buffer, &self->format, self->slice, input, &error))
+  if (gmm_stage_element_read(&self->parent, buffer, &self->format, self->slice, input, &error)) {
+    gmm_stage_element_add_slice(&self->parent, self->slice, input);
     return TRUE;
+  }
   gmm_slicer_spoil(&self->parent.slicer);
   return gmm_stage_element_fail(self, error);
 }

@@ -108,7 +108,8 @@ static void note_buffer_duration(GmmMatrixElement *self, GstClockTime duration) 
 
 static void offer_to_fuse(GmmMatrixElement *self, const GstCaps *output) {
   const char *media = gst_structure_get_name(gst_caps_get_structure(output, 0));
-  gmm_fusion_offer(&self->parent, gmm_shape_count(&self->product->matrix->output),
+  gmm_fusion_offer(&self->parent, gmm_shape_count(&self->product->matrix->input),
+                   gmm_shape_count(&self->product->matrix->output),
                    g_str_has_prefix(media, GMM_SINGULAR_MEDIA)
                        ? gmm_fused_objection(self->product->engine, NULL)
                        : "its results are not tensors");
@@ -171,7 +172,7 @@ static void drain(GmmMatrixElement *self) {
 static gboolean set_caps(GstBaseTransform *base, GstCaps *input, GstCaps *output) {
   GmmMatrixElement *self = GMM_MATRIX_ELEMENT(base);
   drain(self);
-  gmm_fusion_offer(&self->parent, 0, NULL);
+  gmm_fusion_offer(&self->parent, 0, 0, NULL);
   g_clear_pointer(&self->queue, gmm_batch_queue_free);
   GError *error = NULL;
   if (self->parent.failure.fatal || open_batch_queue(self, input, output, &error))

@@ -8,7 +8,7 @@
   "backend, devices, runner (how it computes), dropped (frames that lost a slice), "               \
   "streamed-bytes (of a matrix that does not fit), rounding-error (relative, of a half matrix), "  \
   "fused (elements in its chain), recomputed (frames on which the chain could not run ahead to "   \
-  "it)"
+  "it), from-pixels (frames that the GPU has calibrated for it, or turned into slopes)"
 
 #define GMM_TYPE_MATRIX_ELEMENT (gmm_matrix_element_get_type())
 

@@ -7,7 +7,7 @@ G_DECLARE_FINAL_TYPE(GmmPendingAllocator, gmm_pending_allocator, GMM, PENDING_AL
 
 struct _GmmPendingAllocator {
   GstAllocator parent;
-  void (*compute)(gpointer data);
+  GmmComputeMemory compute;
   gpointer data;
   GDestroyNotify free_data;
 };
@@ -35,7 +35,7 @@ static gpointer map(GstMemory *memory, gsize size, GstMapFlags flags) {
   GmmPendingMemory *self = (GmmPendingMemory *)memory;
   const GmmPendingAllocator *allocator = (GmmPendingAllocator *)memory->allocator;
   if (self->pending)
-    allocator->compute(allocator->data);
+    allocator->compute(allocator->data, self);
   if (flags & GST_MAP_WRITE)
     self->written = TRUE;
   return self->failed && flags & GST_MAP_READ ? NULL : self->values;
@@ -61,7 +61,7 @@ static void gmm_pending_allocator_init(GmmPendingAllocator *self) {
   self->parent.mem_unmap = unmap;
 }
 
-GstAllocator *gmm_pending_allocator_new(void (*compute)(gpointer data), gpointer data,
+GstAllocator *gmm_pending_allocator_new(GmmComputeMemory compute, gpointer data,
                                         GDestroyNotify free_data) {
   GmmPendingAllocator *self = g_object_new(gmm_pending_allocator_get_type(), NULL);
   self->compute = compute;

@@ -11,7 +11,9 @@ typedef struct {
   _Atomic gboolean written; /* it has been mapped for writing */
 } GmmPendingMemory;
 
-/* `compute` may be called on any thread, and returns once no memory of this allocator is pending.
- * `data` lasts until the last memory has gone. */
-GstAllocator *gmm_pending_allocator_new(void (*compute)(gpointer data), gpointer data,
+/* May be called on any thread, and returns once the memory is no longer pending. */
+typedef void (*GmmComputeMemory)(gpointer data, const GmmPendingMemory *memory);
+
+/* `data` lasts until the last memory has gone. */
+GstAllocator *gmm_pending_allocator_new(GmmComputeMemory compute, gpointer data,
                                         GDestroyNotify free_data);

@@ -14,11 +14,13 @@ static void release_group(gpointer group) {
   g_atomic_rc_box_release_full(group, clear_group);
 }
 
-static void compute_on_demand(gpointer data) {
+static void compute_on_demand(gpointer data, const GmmPendingMemory *memory) {
   GmmFusion *group = data;
   g_rec_mutex_lock(&group->lock);
-  if (group->chain)
-    gmm_fusion_compute(group, 0);
+  for (guint i = 0; i < group->count && group->chain; i++) {
+    if (group->members[i].memory == memory)
+      gmm_fusion_compute(group, i);
+  }
   g_rec_mutex_unlock(&group->lock);
 }
 
@@ -94,8 +96,9 @@ void gmm_fusion_clear(GmmStageElement *self) {
   g_clear_pointer(&self->fusion.group, release_group);
 }
 
-void gmm_fusion_offer(GmmStageElement *self, gsize outputs, const char *objection) {
+void gmm_fusion_offer(GmmStageElement *self, gsize inputs, gsize outputs, const char *objection) {
   leave(self);
+  self->fusion.inputs = inputs;
   self->fusion.outputs = outputs;
   self->fusion.objection = objection;
 }
@@ -168,9 +171,11 @@ static gboolean open_group(const GPtrArray *row, const Plan *plan, GError **erro
   group->members = g_new0(GmmMember, group->count);
   for (guint i = 0; i < group->count; i++) {
     GmmStageElement *element = group->members[i].element = at(row, i);
-    group->links[i] = (GmmChainLink){element->stage, element->fusion.outputs, NULL};
+    group->links[i] =
+        (GmmChainLink){element->stage, element->fusion.inputs, element->fusion.outputs, NULL};
   }
-  group->chain = gmm_chain_new(group->links, group->count, group->first, error);
+  group->chain =
+      gmm_chain_new(group->links, group->count, group->first, at(row, 0)->slicer.slices, error);
   gboolean opened = group->chain != NULL;
   for (guint i = 0; i < group->count && opened; i++) {
     GmmMembership *membership = &at(row, i)->fusion;

@@ -10,7 +10,8 @@ typedef struct {
   GmmStageElement *element;
   GmmPendingMemory *memory; /* with a reference, from its output until its push has returned */
   gboolean gap;
-  float ratio; /* that corrects its guess at the flux, or 0 */
+  float ratio;       /* that corrects its guess at the flux, or 0 */
+  gboolean unwanted; /* the next member has had its buffer, and nobody else has kept it */
 } GmmMember;
 
 /* Counted, since buffers can outlast it. The lock is never held over a push. A member that stops
@@ -27,7 +28,7 @@ struct GmmFusion {
   GError *error; /* not yet reported */
 };
 
-/* With the lock, and from member `from` on: computes what is pending, and lets go of the frame's
- * memory. */
-void gmm_fusion_compute(GmmFusion *group, guint from);
+/* With the lock. The first computes a member's pending output. The second lets go of the frame's
+ * memory from member `from` on, and before that computes what may yet be read. */
+void gmm_fusion_compute(GmmFusion *group, guint index);
 void gmm_fusion_release(GmmFusion *group, guint from);

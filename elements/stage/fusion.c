@@ -28,16 +28,27 @@ static gboolean succeeds(GmmFusion *group, gboolean done) {
   return done;
 }
 
-void gmm_fusion_compute(GmmFusion *group, guint from) {
-  /* From the first product on, each needs the one before. */
-  for (guint i = MIN(from, group->first); i + 1 < group->count; i++) {
+static void compute_in_front(GmmFusion *group, guint index) {
+  const GmmMember *member = &group->members[index];
+  const GmmChainLink *link = &group->links[index];
+  if (member->ratio != 0) {
+    gmm_stage_correct_guess(link->stage, member->ratio, member->memory->values, link->outputs);
+    return;
+  }
+  GmmValues input = index > 0 ? output_of(group, index - 1) : (GmmValues){0};
+  gmm_chain_recompute(group->chain, index, index > 0 ? &input : NULL, member->memory->values);
+}
+
+/* Each needs the one before, except the first product, which has had its input. */
+void gmm_fusion_compute(GmmFusion *group, guint index) {
+  gboolean in_front = index < group->first;
+  for (guint i = in_front ? 0 : group->first; i < (in_front ? index + 1 : group->count - 1); i++) {
     GmmMember *member = &group->members[i];
     if (!is_pending(member))
       continue;
     GmmStage *stage = group->links[i].stage;
-    if (i < group->first) {
-      gmm_stage_correct_guess(stage, member->ratio, member->memory->values,
-                              group->links[i].outputs);
+    if (in_front) {
+      compute_in_front(group, i);
     } else if (!group->failed && i == group->first) {
       succeeds(group, gmm_chain_take_first(group->chain, member->memory->values, &group->error));
     } else if (!group->failed) {
@@ -51,7 +62,15 @@ void gmm_fusion_compute(GmmFusion *group, guint from) {
 }
 
 void gmm_fusion_release(GmmFusion *group, guint from) {
-  gmm_fusion_compute(group, from);
+  /* The middle has state, so it is never left out. */
+  gmm_fusion_compute(group, group->first);
+  for (guint i = group->first; i-- > from;) {
+    GmmMember *member = &group->members[i];
+    if (is_pending(member) && member->unwanted)
+      member->memory->pending = FALSE;
+    else if (is_pending(member))
+      gmm_fusion_compute(group, i);
+  }
   for (GmmMember *member = group->members + from; member < group->members + group->count;
        member++) {
     if (member->memory)
@@ -98,24 +117,30 @@ static gboolean get_ahead(GmmFusion *group, GstBuffer *input) {
   return TRUE;
 }
 
-/* For each slice that reaches the first member. */
-static void lead(GmmFusion *group, GstBuffer *input, const GmmValues *values, GmmSlice slice) {
-  guint slices = group->members[0].element->slicer.slices;
+/* For each slice that reaches the first member. The device gets it before it is gathered. */
+static void lead(GmmFusion *group, GstBuffer *input, GmmStageInput *read, GmmSlice slice) {
+  GmmStageElement *element = group->members[0].element;
+  guint slices = element->slicer.slices;
   if (slice.index == 0) {
     gmm_fusion_release(group, 0);
     group->ahead = get_ahead(group, input);
     if (!group->chain || group->failed ||
-        !succeeds(group, gmm_chain_begin(group->chain, slices > 1, &group->error)))
+        !succeeds(group,
+                  gmm_chain_begin(group->chain, read->values ? &read->values->encoding : NULL,
+                                  &group->error)))
       return;
   }
   group->in_frame = !slice.last;
-  gsize total = values ? values->count * (group->first == 0 ? slices : 1) : 0;
-  if (!values || !group->ahead)
+  if (!read->values || !group->ahead)
     gmm_chain_diverge(group->chain, 0);
-  else if (slice.last)
-    gmm_chain_run_ahead(group->chain, values);
+  else if (!succeeds(group, gmm_chain_send_slice(group->chain, read->values, &group->error)))
+    return;
+  gmm_stage_element_add_slice(element, slice, read);
+  if (slice.last)
+    gmm_chain_run_ahead(group->chain, read->values);
   else
-    succeeds(group, gmm_chain_advance(group->chain, values, total / slices * (slice.index + 1),
+    succeeds(group, gmm_chain_advance(group->chain, read->values,
+                                      group->links[0].inputs / slices * (slice.index + 1),
                                       slice.index + 2 == slices, &group->error));
 }
 
@@ -127,6 +152,21 @@ static gboolean is_as_given(const GmmFusion *group, guint index, GstBuffer *inpu
   return memory && gst_buffer_n_memory(input) == 1 &&
          gst_buffer_peek_memory(input, 0) == &memory->memory && !memory->written &&
          memory->memory.size == bytes_of(group, index - 1);
+}
+
+/* Whether the element holds the only reference to the buffer, which has the only one to its memory
+ * besides the chain's. */
+static gboolean is_held_by_none_else(GstBuffer *input) {
+  return GST_MINI_OBJECT_REFCOUNT_VALUE(input) == 1 &&
+         GST_MINI_OBJECT_REFCOUNT_VALUE(gst_buffer_peek_memory(input, 0)) == 2;
+}
+
+/* Whether the device has done the work of a member in the front, and found the frame good. */
+static gboolean concludes(GmmFusion *group, guint index) {
+  if (index >= group->first || group->failed || !gmm_chain_has_slopes_on_device(group->chain))
+    return FALSE;
+  gboolean good = gmm_chain_conclude(group->chain, index, &group->error);
+  return succeeds(group, !group->error) && good;
 }
 
 /* FALSE for a GAP. */
@@ -157,6 +197,8 @@ static void give(GmmFusion *group, guint index, const GmmValues *values, gboolea
     waits = values && succeeds(group, gmm_chain_start_first(group->chain, values, &group->error)) &&
             !is_last;
   }
+  member->ratio = 0;
+  member->unwanted = FALSE;
   member->gap =
       !waits && !group->failed && !compute_now(group, index, values, (float *)results->data);
   if (!is_last) {
@@ -169,10 +211,13 @@ static void give(GmmFusion *group, guint index, const GmmValues *values, gboolea
     GST_BUFFER_FLAG_SET(output, GST_BUFFER_FLAG_GAP);
 }
 
-/* With the lock. Whether the member's input is still to be computed, and can stay so. */
-static gboolean can_wait(GmmFusion *group, guint index, GstBuffer *input, GmmSlice slice) {
-  return index > group->first && index + 1 < group->count && !(slice.flags & GST_BUFFER_FLAG_GAP) &&
-         is_pending(&group->members[index - 1]) && is_as_given(group, index, input);
+/* For input that is as it was given: whether the member's output can be computed later. */
+static gboolean can_wait(GmmFusion *group, guint index, GmmSlice slice) {
+  if (slice.flags & GST_BUFFER_FLAG_GAP)
+    return FALSE;
+  if (index < group->first)
+    return group->ahead && concludes(group, index);
+  return index > group->first && index + 1 < group->count && is_pending(&group->members[index - 1]);
 }
 
 /* Whether the first product needs nothing of its input. Mapping that would compute it. */
@@ -193,8 +238,10 @@ static GstFlowReturn work(GmmStageElement *self, GstBuffer *input, const GmmStre
   if (index > 0)
     outcome = gmm_stage_element_new_output(self, &self->fusion.pool, bytes_of(group, index), input,
                                            slice, output, &results, error);
-  gboolean waits = can_wait(group, index, input, slice);
   gboolean as_given = is_as_given(group, index, input);
+  if (as_given)
+    group->members[index - 1].unwanted = is_held_by_none_else(input);
+  gboolean waits = as_given && can_wait(group, index, slice);
   if (!waits && index > group->first)
     gmm_fusion_compute(group, group->first);
   /* A stage that was computed late could not flag its buffer. */
@@ -210,11 +257,12 @@ static GstFlowReturn work(GmmStageElement *self, GstBuffer *input, const GmmStre
     outcome = GST_FLOW_ERROR;
   }
   if (outcome == GST_FLOW_OK && index == 0) {
-    lead(group, input, read.values, slice);
+    lead(group, input, &read, slice);
     if (slice.last && group->chain)
       outcome = gmm_stage_element_new_output(self, &self->fusion.pool, bytes_of(group, 0), input,
                                              slice, output, &results, error);
-  } else if (index <= group->first &&
+    waits = *output && concludes(group, 0);
+  } else if (index <= group->first && !waits &&
              !(group->ahead && as_given && read.values && !group->members[index - 1].gap)) {
     gmm_chain_diverge(group->chain, index);
   }

@@ -10,9 +10,9 @@
 
 #include "elements/stage/stageinstance.h"
 
-/* From set_caps: the element gives frames of `outputs` floats, unless there is an objection, which
- * completes "it is not fused, since …". */
-void gmm_fusion_offer(GmmStageElement *self, gsize outputs, const char *objection);
+/* From set_caps: the element turns frames of `inputs` values into `outputs` floats, unless there
+ * is an objection, which completes "it is not fused, since …". */
+void gmm_fusion_offer(GmmStageElement *self, gsize inputs, gsize outputs, const char *objection);
 
 /* Ends the element's chain, and lets go of all that the chain gave the element. */
 void gmm_fusion_clear(GmmStageElement *self);

@@ -21,15 +21,19 @@ gboolean gmm_stage_element_read(GmmStageElement *self, GstBuffer *buffer,
                            self->memory_checked ? GMM_MAP_TRUSTED : 0, error))
     return FALSE;
   self->memory_checked = TRUE;
-  const GmmValues *values = input->values = &input->mapped.values;
+  input->values = &input->mapped.values;
+  return TRUE;
+}
+
+void gmm_stage_element_add_slice(GmmStageElement *self, GmmSlice slice, GmmStageInput *input) {
+  const GmmValues *values = input->values;
   const GmmArray *frame = self->gathered;
-  if (!frame)
-    return TRUE;
+  if (!frame || !values)
+    return;
   gsize bytes = values->count * gmm_type_size(frame->type);
   gmm_values_read(values, 0, values->count, frame->type, (char *)frame->data + slice.index * bytes);
   input->gathered = gmm_values_of(frame->type, frame->data, frame->shape.axes[0]);
   input->values = &input->gathered;
-  return TRUE;
 }
 
 GstFlowReturn gmm_stage_element_new_output(GmmStageElement *self, GmmOutputPool *pool, gsize size,

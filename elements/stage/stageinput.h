@@ -20,11 +20,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GmmStageInput, gmm_stage_input_clear)
 gboolean gmm_stage_element_gather(GmmStageElement *self, const GmmStreamFormat *format,
                                   GError **error);
 
-/* Gives the buffer's values in host memory. Where slices are gathered, it gives the whole frame, of
- * which the slices up to this one have come. */
+/* Gives the buffer's values in host memory. */
 gboolean gmm_stage_element_read(GmmStageElement *self, GstBuffer *buffer,
                                 const GmmStreamFormat *format, GmmSlice slice, GmmStageInput *input,
                                 GError **error);
+
+/* Due after that. Where slices are gathered, the values become the whole frame, of which the slices
+ * up to this one have come. */
+void gmm_stage_element_add_slice(GmmStageElement *self, GmmSlice slice, GmmStageInput *input);
 
 /* A mapped buffer for the frame that `input` ends, with its metadata but not flagged GAP. */
 GstFlowReturn gmm_stage_element_new_output(GmmStageElement *self, GmmOutputPool *pool, gsize size,

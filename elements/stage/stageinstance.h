@@ -24,7 +24,7 @@ typedef struct GmmFusion GmmFusion;
 typedef struct {
   _Atomic gboolean wanted;  /* by a gpumatmul with fuse=true */
   _Atomic gboolean planned; /* nothing has changed since the chains were last made */
-  gsize outputs;            /* 0 until it has caps */
+  gsize inputs, outputs;    /* values in a frame; 0 until it has caps */
   const char *objection;
   gboolean follows_product; /* in its chain */
   guint said;               /* a hash of its last message; under the object lock */

@@ -15,7 +15,8 @@ typedef struct {
   float *second_run;
 } Fused;
 
-static GmmFusedParts *open_parts(GmmPart *first, GmmPart *second, GError **error) {
+static GmmFusedParts *open_parts(GmmPart *first, GmmPart *second, GmmFrontSize front,
+                                 GError **error) {
   const GmmPartSpec *spec = &((CpuPart *)first)->spec;
   gsize floats = (GMM_HANDOVER_TABLES + 3) * spec->rows + spec->columns;
   GmmArray *memory = gmm_array_new(GMM_FLOAT32, &(GmmShape){1, {floats}}, error);

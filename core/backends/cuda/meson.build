@@ -91,6 +91,8 @@ if cuda_found
     'device/status.c',
     'kernels/mailbox.c',
     'resident/block-allocation.c',
+    'resident/fused/front.c',
+    'resident/fused/memory.c',
     'resident/fused/runner.c',
     'resident/runner.c',
     'resident/supervisor.c',

@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/vectorise.h"
 
-#define PUPILS 4
+#define PUPILS GMM_PUPILS
 #define LANES 16
 
 /* Up to LANES points whose pixels follow one another in each pupil. */
@@ -26,6 +26,7 @@ typedef struct {
 static void free_sensor(GmmSensor *sensor) {
   Pyramid *self = (Pyramid *)sensor;
   g_array_unref(self->runs);
+  g_array_unref(sensor->places);
   g_clear_pointer(&self->pixels, gmm_array_unref);
   g_clear_pointer(&self->x, gmm_array_unref);
   g_clear_pointer(&self->y, gmm_array_unref);
@@ -164,6 +165,7 @@ static void add_point(Pyramid *self, const gsize pixels[PUPILS]) {
     run = &g_array_index(self->runs, Run, self->runs->len - 1);
   }
   for (gsize pupil = 0; pupil < PUPILS; pupil++) {
+    g_array_append_vals(self->sensor.places, &(guint32){(guint32)pixels[pupil]}, 1);
     self->first_pixel = MIN(self->first_pixel, pixels[pupil]);
     self->end_pixel = MAX(self->end_pixel, pixels[pupil] + 1);
   }
@@ -227,7 +229,10 @@ static gboolean list_pupils(Pyramid *self, const GmmOperand *pupils, gsize in_fr
 GmmSensor *gmm_pyramid_new(const GmmSlopesSettings *settings, const GmmShape *frame,
                            GPtrArray *warnings, GError **error) {
   Pyramid *self = g_new(Pyramid, 1);
-  *self = (Pyramid){.sensor = {.read = read_pupils, .free = free_sensor},
+  *self = (Pyramid){.sensor = {.read = read_pupils,
+                               .free = free_sensor,
+                               .places = g_array_new(FALSE, FALSE, sizeof(guint32)),
+                               .size = 1},
                     .divisor = settings->divisor,
                     .runs = g_array_new(FALSE, FALSE, sizeof(Run)),
                     .first_pixel = G_MAXSIZE};

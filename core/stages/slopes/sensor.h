@@ -7,10 +7,7 @@
 
 #include <math.h>
 
-typedef enum { GMM_SENSOR_SHACK_HARTMANN, GMM_SENSOR_PYRAMID } GmmSensorKind;
 typedef enum { GMM_LAYOUT_XXYY, GMM_LAYOUT_YYXX, GMM_LAYOUT_XYXY } GmmSlopesLayout;
-typedef enum { GMM_OF_COUNTS, GMM_OF_SUBAPERTURE, GMM_OF_FRAME } GmmThresholdOf;
-typedef enum { GMM_BY_MEAN, GMM_BY_TOTAL, GMM_BY_LOCAL } GmmPyramidDivisor;
 
 typedef struct {
   GmmSensorKind sensor;
@@ -55,6 +52,12 @@ struct GmmSensor {
   void (*read)(GmmSensor *self, GmmReading *reading, const GmmValues *frame, gsize available,
                float *output);
   void (*free)(GmmSensor *self);
+
+  /* For a device, as GmmFront and its tables have them. */
+  GArray *places;
+  GmmArray *weights;
+  GmmWeighting weighting;
+  gsize width, size;
 };
 
 #define GMM_INLINE static inline __attribute__((always_inline))
@@ -75,4 +78,12 @@ GMM_INLINE float gmm_brighter(float a, float b) {
 
 static inline GmmArray *gmm_floats_new(gsize count, GError **error) {
   return gmm_array_new(GMM_FLOAT32, &(GmmShape){1, {count}}, error);
+}
+
+/* Zeros where the operand has no array. */
+static inline GmmArray *gmm_floats_of(const GmmOperand *operand, gsize count, GError **error) {
+  GmmArray *floats = gmm_floats_new(count, error);
+  for (gsize i = 0; floats && i < count; i++)
+    ((float *)floats->data)[i] = (float)gmm_operand_at(operand, i, 0);
+  return floats;
 }

@@ -10,6 +10,8 @@ static void free_sensor(GmmSensor *sensor) {
   GmmCentroids *self = (GmmCentroids *)sensor;
   g_clear_pointer(&self->subapertures, g_array_unref);
   g_clear_pointer(&self->strips, g_array_unref);
+  g_clear_pointer(&sensor->places, g_array_unref);
+  g_clear_pointer(&sensor->weights, gmm_array_unref);
   g_clear_pointer(&self->weights, gmm_array_unref);
   g_clear_pointer(&self->positions, gmm_array_unref);
   g_clear_pointer(&self->sums, gmm_array_unref);
@@ -48,6 +50,19 @@ static GmmStrip strip_from(GmmCentroids *self, gsize first) {
   for (gsize i = first; i < first + strip.count; i++)
     SUBAPERTURE(self, i)->column -= (guint32)strip.column;
   return strip;
+}
+
+/* While the subapertures are in the output's order. */
+static void list_places(GmmCentroids *self) {
+  GmmSensor *sensor = &self->sensor;
+  sensor->width = self->width;
+  sensor->size = self->size;
+  sensor->places = g_array_sized_new(FALSE, FALSE, sizeof(guint32), (guint)sensor->points);
+  for (gsize i = 0; i < sensor->points; i++) {
+    guint32 place =
+        (guint32)(SUBAPERTURE(self, i)->row * self->width) + SUBAPERTURE(self, i)->column;
+    g_array_append_val(sensor->places, place);
+  }
 }
 
 static void make_strips(GmmCentroids *self) {
@@ -97,6 +112,10 @@ static gboolean make_weights(GmmCentroids *self, const GmmOperand *weights, cons
                     "%s has %s values; it needs a subaperture's %zu×%zu or a frame's %zu×%zu",
                     weights->name, axes, self->size, self->size, frame->axes[0], frame->axes[1]);
   }
+  self->sensor.weighting = whole_frame ? GMM_WEIGHTS_OF_FRAME : GMM_WEIGHTS_OF_SUBAPERTURE;
+  self->sensor.weights = gmm_floats_of(weights, gmm_shape_count(shape), error);
+  if (!self->sensor.weights)
+    return FALSE;
   const GmmStrip *last = STRIP(self, self->strips->len - 1);
   self->weights = gmm_floats_new(last->weights + self->size * last->width, error);
   for (guint i = 0; self->weights && i < self->strips->len; i++)
@@ -135,6 +154,7 @@ GmmSensor *gmm_shack_hartmann_new(const GmmSlopesSettings *settings, const GmmSh
   self->subapertures = gmm_subapertures_new(settings, frame, &self->size, warnings, error);
   if (self->subapertures) {
     self->sensor.points = self->subapertures->len;
+    list_places(self);
     make_strips(self);
     if (make_weights(self, &settings->weights, frame, error) && make_scratch(self, error))
       return &self->sensor;

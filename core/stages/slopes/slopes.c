@@ -9,10 +9,15 @@
 
 #define CHUNK 2048
 #define LANES 32
+/* A device gives each subaperture to one warp, which would take long over a larger one. */
+#define LARGEST_ON_DEVICE 64
 
 typedef struct {
   GmmSensor *sensor;
   GmmArray *reference;
+  guint32 *needed; /* as GmmFrontDescription has it */
+  GmmSensorKind kind;
+  GmmPyramidDivisor divisor;
   GmmSlopesLayout layout;
   GmmThresholdOf threshold_of;
   gboolean zeroes;
@@ -24,6 +29,7 @@ static void free_tables(gpointer data) {
   if (tables->sensor)
     tables->sensor->free(tables->sensor);
   g_clear_pointer(&tables->reference, gmm_array_unref);
+  g_free(tables->needed);
   g_free(tables);
 }
 
@@ -46,10 +52,20 @@ static gboolean make_reference(Tables *tables, const GmmOperand *reference, GErr
                       "transpose it, or save it as a vector",
                       reference->name, shape.axes[0], shape.axes[1]);
   }
-  tables->reference = gmm_floats_new(count, error);
-  for (gsize i = 0; tables->reference && i < count; i++)
-    ((float *)tables->reference->data)[i] = (float)gmm_operand_at(reference, i, 0);
+  tables->reference = gmm_floats_of(reference, count, error);
   return tables->reference != NULL;
+}
+
+static guint32 *list_needed(const GmmSensor *sensor) {
+  guint32 *needed = g_new(guint32, sensor->points);
+  gsize places = sensor->places->len / sensor->points;
+  gsize reach = (sensor->size - 1) * sensor->width + sensor->size;
+  gsize end = 0;
+  for (gsize i = 0; i < sensor->places->len; i++) {
+    end = MAX(end, g_array_index(sensor->places, guint32, i) + reach);
+    needed[i / places] = (guint32)end;
+  }
+  return needed;
 }
 
 static void warn_of_other_sensor(const GmmSlopesSettings *settings, GPtrArray *warnings) {
@@ -68,7 +84,9 @@ static gpointer new_tables(gconstpointer data, const GmmShape *frame, GmmShape *
                            GPtrArray *warnings, GError **error) {
   const GmmSlopesSettings *settings = data;
   Tables *tables = g_new(Tables, 1);
-  *tables = (Tables){.layout = settings->layout,
+  *tables = (Tables){.kind = settings->sensor,
+                     .divisor = settings->divisor,
+                     .layout = settings->layout,
                      .threshold_of = settings->threshold_of,
                      .zeroes = settings->zeroes,
                      .pixels = gmm_shape_count(frame)};
@@ -80,6 +98,7 @@ static gpointer new_tables(gconstpointer data, const GmmShape *frame, GmmShape *
     free_tables(tables);
     return NULL;
   }
+  tables->needed = list_needed(tables->sensor);
   warn_of_other_sensor(settings, warnings);
   *output = (GmmShape){1, {2 * tables->sensor->points}};
   return tables;
@@ -105,26 +124,23 @@ GMM_VECTORISED static float brightest_pixel(const GmmValues *frame, gsize pixels
   return peaks[0];
 }
 
-static void begin_frame(GmmSlopes *self) {
+static GmmReading new_reading(const GmmSlopes *self) {
   const Tables *tables = self->stage.tables;
   gsize points = tables->sensor->points;
   gboolean in_pairs = tables->layout == GMM_LAYOUT_XYXY;
-  self->reading = (GmmReading){.threshold = (float)self->threshold,
-                               .scale = (float)self->scale,
-                               .min_flux = (float)self->min_flux,
-                               .zeroes = tables->zeroes,
-                               .relative = tables->threshold_of == GMM_OF_SUBAPERTURE,
-                               .x = tables->layout == GMM_LAYOUT_YYXX ? points : 0,
-                               .y = tables->layout == GMM_LAYOUT_XXYY ? points : (gsize)in_pairs,
-                               .step = in_pairs ? 2 : 1,
-                               .reference = tables->reference->data};
+  return (GmmReading){.threshold = (float)self->threshold,
+                      .scale = (float)self->scale,
+                      .min_flux = (float)self->min_flux,
+                      .zeroes = tables->zeroes,
+                      .relative = tables->threshold_of == GMM_OF_SUBAPERTURE,
+                      .x = tables->layout == GMM_LAYOUT_YYXX ? points : 0,
+                      .y = tables->layout == GMM_LAYOUT_XXYY ? points : (gsize)in_pairs,
+                      .step = in_pairs ? 2 : 1,
+                      .reference = tables->reference->data};
 }
 
-static void read_pixels(GmmSlopes *self, const GmmValues *frame, gsize available, float *output) {
-  const Tables *tables = self->stage.tables;
-  GmmReading *reading = &self->reading;
-  if (self->stage.progress.blocks == 0)
-    begin_frame(self);
+static void read_on(const Tables *tables, GmmReading *reading, const GmmValues *frame,
+                    gsize available, float *output) {
   if (reading->ready == tables->sensor->points)
     return;
   if (tables->threshold_of == GMM_OF_FRAME) {
@@ -134,6 +150,12 @@ static void read_pixels(GmmSlopes *self, const GmmValues *frame, gsize available
         gmm_part_of_peak(reading->threshold, brightest_pixel(frame, tables->pixels));
   }
   tables->sensor->read(tables->sensor, reading, frame, available, output);
+}
+
+static void read_pixels(GmmSlopes *self, const GmmValues *frame, gsize available, float *output) {
+  if (self->stage.progress.blocks == 0)
+    self->reading = new_reading(self);
+  read_on(self->stage.tables, &self->reading, frame, available, output);
 }
 
 static void advance(GmmStage *stage, const GmmValues *frame, gsize available, float *output) {
@@ -161,6 +183,63 @@ static gboolean process(GmmStage *stage, const GmmValues *frame, float *output) 
   return FALSE;
 }
 
+/* On a device */
+
+static gboolean describe(const GmmStage *stage, GmmFrontDescription *description) {
+  const Tables *tables = stage->tables;
+  const GmmSensor *sensor = tables->sensor;
+  GmmReading reading = new_reading((const GmmSlopes *)stage);
+  GmmFront *front = &description->front;
+  front->guess = 1;
+  front->has_sensor = TRUE;
+  front->sensor = tables->kind;
+  front->points = (guint32)sensor->points;
+  front->x = (guint32)reading.x;
+  front->y = (guint32)reading.y;
+  front->step = (guint32)reading.step;
+  front->threshold_of = tables->threshold_of;
+  front->zeroes = reading.zeroes;
+  front->threshold = reading.threshold;
+  front->scale = reading.scale;
+  front->min_flux = reading.min_flux;
+  front->width = (guint32)sensor->width;
+  front->size = (guint32)sensor->size;
+  front->weighting = sensor->weighting;
+  front->divisor = tables->divisor;
+  description->tables[GMM_TABLE_WEIGHTS] = gmm_stage_source(stage, sensor->weights);
+  description->tables[GMM_TABLE_PLACES] =
+      (GmmFrontSource){sensor->places->data, sensor->places->len, stage->swaps};
+  description->tables[GMM_TABLE_SLOPES] = gmm_stage_source(stage, tables->reference);
+  description->needed = tables->needed;
+  description->needs_whole_frame |=
+      tables->threshold_of == GMM_OF_FRAME ||
+      (tables->kind == GMM_SENSOR_PYRAMID && tables->divisor != GMM_BY_LOCAL);
+  return sensor->size <= LARGEST_ON_DEVICE;
+}
+
+static gboolean conclude(GmmStage *stage, const GmmFrontSummary *summary) {
+  GmmSlopes *self = (GmmSlopes *)stage;
+  gsize points = ((const Tables *)stage->tables)->sensor->points;
+  if (!isfinite(summary->point_flux) || summary->dark == points)
+    return FALSE;
+  self->flux = summary->point_flux / (double)points;
+  if (summary->dark > 0)
+    self->dark += summary->dark;
+  return TRUE;
+}
+
+/* With the numbers that the device had, which may have been changed since. */
+static void recompute(const GmmStage *stage, const GmmFront *front, const GmmValues *frame,
+                      float *output) {
+  GmmReading reading = new_reading((const GmmSlopes *)stage);
+  reading.threshold = front->threshold;
+  reading.scale = front->scale;
+  reading.min_flux = front->min_flux;
+  read_on(stage->tables, &reading, frame, frame->count, output);
+}
+
+static const GmmFrontStageType on_device = {TRUE, describe, conclude, recompute};
+
 static const GmmStageCount counts[] = {{"gaps", offsetof(GmmSlopes, gaps), FALSE},
                                        {"dark", offsetof(GmmSlopes, dark), FALSE},
                                        {"flux", offsetof(GmmSlopes, flux), TRUE},
@@ -172,4 +251,5 @@ const GmmStageType gmm_slopes_stage = {.size = sizeof(GmmSlopes),
                                        .new_tables = new_tables,
                                        .free_tables = free_tables,
                                        .process = process,
-                                       .advance = advance};
+                                       .advance = advance,
+                                       .front = &on_device};

@@ -1,6 +1,5 @@
 #include "core/backends/cuda/kernels/mailbox.h"
 
-#include "core/base/bits.h"
 #include "core/base/vectorise.h"
 
 #include <stdatomic.h>
@@ -26,8 +25,14 @@ GMM_VECTORISED gboolean gmm_mailbox_collect(guint32 *box, gsize words, void *tar
   return TRUE;
 }
 
-GMM_VECTORISED void gmm_mailbox_post(guint32 *restrict box, const float *restrict values,
-                                     gsize count) {
-  for (gsize i = 0; i < count; i++)
-    box[i] = gmm_bits_of(values[i]) ^ (gmm_bits_of(values[i]) == GMM_MAILBOX_EMPTY);
+GMM_VECTORISED gboolean gmm_mailbox_post(guint32 *restrict box, const void *restrict words,
+                                         gsize count) {
+  guint32 flipped = 0;
+  for (gsize i = 0; i < count; i++) {
+    guint32 word;
+    memcpy(&word, (const char *)words + i * sizeof word, sizeof word);
+    box[i] = word ^ (word == GMM_MAILBOX_EMPTY);
+    flipped |= word == GMM_MAILBOX_EMPTY;
+  }
+  return !flipped;
 }

@@ -15,8 +15,9 @@ void gmm_mailbox_empty(guint32 *box, gsize words);
 /* Moves the words to `target` and empties them, if all have arrived. */
 gboolean gmm_mailbox_collect(guint32 *box, gsize words, void *target);
 
-/* The other way: fills words that a device watches. */
-void gmm_mailbox_post(guint32 *box, const float *values, gsize count);
+/* The other way: fills words that a device watches. FALSE if a bit had to be flipped, which matters
+ * unless they are floats. */
+gboolean gmm_mailbox_post(guint32 *box, const void *words, gsize count);
 
 G_END_DECLS
 

@@ -36,7 +36,7 @@ static guint useful_workers(const ResidentGroup *group, guint workers) {
   if (!group->fused)
     return MIN(workers,
                divide_up(group->matrix.rows, choose_segment_rows(&group->matrix, workers)));
-  guint most = 1;
+  guint most = MAX(1, divide_up(group->fused->sensor_pixels, FUSED_PIECE_PIXELS));
   for (guint i = 0; i < 2; i++) {
     const CudaRows *matrix = &group->fused->products[i].matrix;
     if (matrix->rows > 0)

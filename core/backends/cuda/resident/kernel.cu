@@ -30,7 +30,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
   if (HAS_FUSED && group.fused && blockIdx.x == group.first_block)
     FusedInputBlock(launch, launch.groups[index], served.bits).run();
   else if (HAS_FUSED && group.fused)
-    FusedWorker(launch, launch.groups[index], rings).run(served.bits);
+    FusedWorker(launch, launch.groups[index], rings, served.bits).run();
   else if (blockIdx.x == group.first_block)
     run_input_block(launch, group, served);
   else if (group.matrix.half)

@@ -44,7 +44,6 @@ typedef struct {
   guint64 address; /* of the frame, and from RESIDENT_ADDRESS_BITS up the request's number */
   guint64 stop;    /* the id of a launch that is asked to end, or RESIDENT_STOP_ALL */
   guint64 fused[FUSED_WORDS];
-  guint64 unused;
   /* The last request that the device has carried out. A launch may be queued before that is known,
    * so it reads the word of its id's parity, and writes the other as it leaves. */
   guint32 served[2], fused_served[2];

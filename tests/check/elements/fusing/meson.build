@@ -1,8 +1,9 @@
 test_programs += {
   'fusing': executable(
     'test-fusing',
-    'chains.c', 'gathering.c', 'main.c', 'random.c', 'twins.c',
+    'chains.c', 'fronts.c', 'gathering.c', 'main.c', 'random.c', 'simulated-front.c', 'twins.c',
     dependencies: support_dep,
+    export_dynamic: true,
   ),
 }
 threaded_tests += ['fusing']

@@ -1,4 +1,5 @@
 /* Random chains, fused and unfused, through random changes and faults. */
+#include "tests/check/elements/fusing/simulated-front.h"
 #include "tests/check/elements/fusing/suite.h"
 
 #include <math.h>
@@ -8,7 +9,7 @@
 typedef struct {
   GmmTwins *twins;
   gboolean calibrates, normalizes, compact, has_slopes, has_filter, integrates, predicts;
-  gboolean has_shapes, has_mirror;
+  gboolean is_pyramid, has_shapes, has_mirror;
   gsize across, down, size; /* subapertures, and their pixels on a side */
   gsize inputs, modes, actuators;
 } Chain;
@@ -25,12 +26,19 @@ static void describe_front(const Chain *chain, GmmDice *dice, GString *text, gui
     g_string_append_printf(text, "aocalibrate name=pixels slices=%u normalize=%d compact=%d %s ! ",
                            slices, chain->normalizes, chain->compact,
                            !chain->has_slopes && gmm_dice_one_in(dice, 6) ? "order=column" : "");
-  if (chain->has_slopes)
-    g_string_append_printf(
-        text, "aoslopes name=slopes slices=%u subapertures=%zux%zu layout=%s %s order=%s ! ",
-        chain->calibrates ? 1 : slices, chain->across, chain->down,
-        layouts[gmm_dice_between(dice, 0, 2)], thresholds[gmm_dice_between(dice, 0, 2)],
-        gmm_dice_one_in(dice, 4) ? "column" : "row");
+  if (!chain->has_slopes)
+    return;
+  g_string_append_printf(text, "aoslopes name=slopes slices=%u layout=%s ",
+                         chain->calibrates ? 1 : slices, layouts[gmm_dice_between(dice, 0, 2)]);
+  g_string_append(text, thresholds[gmm_dice_between(dice, 0, 2)]);
+  /* Rounding would decide on which side of a threshold a normalized pixel counts in full. */
+  if (!chain->normalizes && gmm_dice_one_in(dice, 3))
+    g_string_append(text, " threshold-mode=zero");
+  if (chain->is_pyramid)
+    g_string_append_printf(text, " sensor=pyramid normalize=%s ! ", one_of(dice, "mean", "local"));
+  else
+    g_string_append_printf(text, " subapertures=%zux%zu order=%s ! ", chain->across, chain->down,
+                           gmm_dice_one_in(dice, 4) ? "column" : "row");
 }
 
 static char *describe(const Chain *chain, GmmDice *dice, guint slices) {
@@ -100,8 +108,11 @@ static void set_mask(Chain *chain) {
 static void set_arrays(Chain *chain) {
   GmmTwins *twins = chain->twins;
   GmmDice *dice = &twins->dice;
-  chain->inputs =
-      chain->has_slopes ? 2 * chain->across * chain->down : twins->width * twins->height;
+  chain->inputs = chain->is_pyramid   ? 2 * (twins->width / 2) * (twins->height / 2)
+                  : chain->has_slopes ? 2 * chain->across * chain->down
+                                      : twins->width * twins->height;
+  if (chain->has_slopes && !chain->is_pyramid && gmm_dice_one_in(dice, 3))
+    gmm_twins_set_random(twins, "slopes", "weights", chain->size, chain->size, 1, 0.5);
   if (chain->calibrates) {
     gmm_twins_set_random(twins, "pixels", "dark", twins->height, twins->width, 90, 10);
     g_autofree char *least = g_strdup_printf("%zu", 30 * twins->width * twins->height);
@@ -127,16 +138,17 @@ static void set_arrays(Chain *chain) {
 static void build(Chain *chain, gboolean large) {
   GmmDice dice = {gmm_test_seed()};
   *chain = (Chain){.calibrates = !gmm_dice_one_in(&dice, 4),
-                   .has_slopes = gmm_dice_one_in(&dice, 3),
+                   .has_slopes = gmm_dice_one_in(&dice, 2),
                    .has_filter = gmm_dice_one_in(&dice, 3),
                    .integrates = !gmm_dice_one_in(&dice, 4),
                    .has_shapes = !gmm_dice_one_in(&dice, 5),
                    .has_mirror = gmm_dice_one_in(&dice, 2),
-                   .across = gmm_dice_between(&dice, 2, large ? 24 : 7),
-                   .down = gmm_dice_between(&dice, 2, large ? 24 : 7),
+                   .across = gmm_dice_between(&dice, large ? 12 : 2, large ? 30 : 7),
+                   .down = gmm_dice_between(&dice, large ? 12 : 2, large ? 30 : 7),
                    .size = gmm_dice_between(&dice, 2, 6),
                    .modes = gmm_dice_between(&dice, 3, large ? 1500 : 70),
                    .actuators = gmm_dice_between(&dice, 3, large ? 3000 : 90)};
+  chain->is_pyramid = chain->has_slopes && gmm_dice_one_in(&dice, 3);
   chain->normalizes = chain->calibrates && !gmm_dice_one_in(&dice, 3);
   chain->compact = chain->calibrates && !chain->has_slopes && gmm_dice_one_in(&dice, 3);
   chain->predicts = chain->integrates && gmm_dice_one_in(&dice, 3);
@@ -146,6 +158,9 @@ static void build(Chain *chain, gboolean large) {
     slices--;
   g_autofree char *description = describe(chain, &dice, slices);
   chain->twins = gmm_twins_new(description, chain->across * chain->size, height, slices);
+  /* Tensors of one row would make a frame of one axis. */
+  chain->twins->type = slices < height && gmm_dice_one_in(&dice, 4) ? GMM_FLOAT32 : GMM_UINT16;
+  gmm_simulate_front(gmm_dice_one_in(&dice, 2));
   set_arrays(chain);
 }
 
@@ -162,8 +177,8 @@ static void add_watches(GmmTwins *twins) {
 static void change_something(Chain *chain, gboolean in_frame) {
   GmmTwins *twins = chain->twins;
   GmmDice *dice = &twins->dice;
-  guint choice = gmm_dice_between(dice, 0, 10);
-  if (in_frame && (choice == 0 || choice == 2 || choice == 9))
+  guint choice = gmm_dice_between(dice, 0, 11);
+  if (in_frame && (choice == 0 || choice == 2 || choice == 9 || choice == 11))
     return;
   if (choice == 0)
     set_matrix(chain);
@@ -185,6 +200,8 @@ static void change_something(Chain *chain, gboolean in_frame) {
     gmm_twins_set(twins, "modes", "alpha", one_of(dice, "0.5", "-1"));
   else if (choice == 9)
     gmm_twins_set_random(twins, "modes", "bias", 1, chain->modes, 0, 0.5);
+  else if (choice == 11 && chain->has_slopes)
+    gmm_twins_set(twins, "slopes", "scale", one_of(dice, "1", "0.7"));
   else if (choice == 10)
     for (guint side = 0; side < 2; side++)
       gmm_harness_flush(twins->sides[side]);
@@ -215,7 +232,8 @@ static GmmFrameOptions choose_frame(GmmTwins *twins) {
   return options;
 }
 
-static void run_trial(gboolean large) {
+/* Gives the number of frames whose front the device has done. */
+static guint64 run_trial(gboolean large) {
   Chain chain;
   build(&chain, large);
   chain_in_hand = &chain;
@@ -234,11 +252,15 @@ static void run_trial(gboolean large) {
                    chain.has_shapes + chain.has_mirror;
   gmm_check(gmm_twins_count(twins, "modes", "fused") == elements, "the chain is not whole");
   gmm_check(twins->outputs > 0, "nothing came out");
+  return gmm_twins_count(twins, "modes", "from-pixels");
 }
 
 GST_START_TEST(test_random_chains_agree_with_unfused_ones) {
-  for (guint i = 0; i < gmm_test_count(gmm_test_backend()->is_gpu ? 60 : 120); i++)
-    run_trial(FALSE);
+  guint trials = gmm_test_count(gmm_test_backend()->is_gpu ? 60 : 120);
+  guint64 from_pixels = 0;
+  for (guint i = 0; i < trials; i++)
+    from_pixels += run_trial(FALSE);
+  gmm_check(trials < 10 || from_pixels > trials, "the device has done next to no front");
 }
 GST_END_TEST;
 

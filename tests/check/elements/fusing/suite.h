@@ -5,3 +5,4 @@
 void gmm_add_random_chain_tests(Suite *suite);
 void gmm_add_chain_tests(Suite *suite);
 void gmm_add_gathering_tests(Suite *suite);
+void gmm_add_front_tests(Suite *suite);

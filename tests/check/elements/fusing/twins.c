@@ -23,6 +23,7 @@ GmmTwins *gmm_twins_new(const char *description, gsize width, gsize height, guin
                       .width = width,
                       .height = height,
                       .slices = slices,
+                      .type = GMM_UINT16,
                       .watches = g_ptr_array_new_with_free_func(free_watch)};
   for (guint side = 0; side < 2; side++) {
     g_autoptr(GString) text = g_string_new(description);
@@ -94,11 +95,20 @@ void gmm_twins_emit(GmmTwins *twins, const char *element, const char *signal) {
     g_signal_emit_by_name(gmm_twins_element(twins, side, element), signal);
 }
 
+static gboolean is_video(const GmmTwins *twins) {
+  return twins->type == GMM_UINT8 || twins->type == GMM_UINT16;
+}
+
 void gmm_twins_start(GmmTwins *twins) {
+  gsize rows = twins->height / twins->slices;
+  g_autofree char *dimensions = g_strdup_printf("%zu:%zu", twins->width, rows);
   for (guint side = 0; side < 2; side++) {
     gmm_harness_start(twins->sides[side]);
-    gmm_harness_set_video(twins->sides[side], "GRAY16_LE", twins->width,
-                          twins->height / twins->slices);
+    if (is_video(twins))
+      gmm_harness_set_video(twins->sides[side], twins->type == GMM_UINT8 ? "GRAY8" : "GRAY16_LE",
+                            twins->width, rows);
+    else
+      gmm_harness_set_tensors(twins->sides[side], gmm_type_name(twins->type), dimensions);
   }
 }
 
@@ -178,13 +188,25 @@ static void compare(const GmmTwins *twins, const char *what, GstBuffer *pair[2],
 }
 
 static GstBuffer *new_slice(GmmTwins *twins, guint index, GmmFrameOptions options) {
-  gsize rows = twins->height / twins->slices;
-  gsize stride = GST_ROUND_UP_2(twins->width);
-  guint16 *pixels = g_new0(guint16, rows * stride);
+  gsize size = gmm_type_size(twins->type);
+  gsize stride = is_video(twins) ? GST_ROUND_UP_4(twins->width * size) : twins->width * size;
+  gsize bytes = twins->height / twins->slices * stride;
+  void *pixels = g_malloc(bytes);
   double brightness = options.brightness > 0 ? options.brightness : 1;
-  for (gsize i = 0; i < rows * stride; i++)
-    pixels[i] = (guint16)(100 + brightness * (1000 + 900 * gmm_dice_real(&twins->dice)));
-  GstBuffer *buffer = gst_buffer_new_wrapped(pixels, rows * stride * sizeof *pixels);
+  for (gsize i = 0; i < bytes / size; i++) {
+    guint16 counts = (guint16)(100 + brightness * (1000 + 900 * gmm_dice_real(&twins->dice)));
+    if (twins->type == GMM_UINT8)
+      ((guint8 *)pixels)[i] = (guint8)(counts / 8);
+    else if (twins->type == GMM_UINT16)
+      ((guint16 *)pixels)[i] = counts;
+    else if (twins->type == GMM_INT32)
+      ((gint32 *)pixels)[i] = counts;
+    else
+      ((float *)pixels)[i] = counts;
+  }
+  if (index + 1 == options.odd_slice)
+    ((guint32 *)pixels)[options.odd_word] = options.odd_bits;
+  GstBuffer *buffer = gst_buffer_new_wrapped(pixels, bytes);
   GST_BUFFER_OFFSET(buffer) = twins->frames;
   GST_BUFFER_PTS(buffer) = twins->frames * GST_MSECOND;
   if (twins->slices > 1 && index + 1 == twins->slices)

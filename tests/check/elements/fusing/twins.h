@@ -9,12 +9,13 @@ typedef struct {
   GmmDice dice;
   gsize width, height;
   guint slices;
+  GmmType type; /* of the pixels; uint16 unless it is changed before the start */
   guint64 frames, outputs;
   double largest; /* of the outputs so far, which is what rounding errors in a state scale with */
   GPtrArray *watches;
 } GmmTwins;
 
-/* In gst-launch's syntax, with FUSE where a gpumatmul's properties end. Frames are GRAY16. */
+/* In gst-launch's syntax, with FUSE where a gpumatmul's properties end. */
 GmmTwins *gmm_twins_new(const char *description, gsize width, gsize height, guint slices);
 void gmm_twins_free(GmmTwins *twins);
 
@@ -47,6 +48,8 @@ void gmm_twins_watch(GmmTwins *twins, const char *element, GmmWatchKind kind);
 typedef struct {
   double brightness; /* 1 for the usual; 0 counts as 1 */
   guint gap, lost;   /* the number of a slice, from 1, that is flagged GAP or left out */
+  guint odd_slice;   /* and of one in which a 32-bit word is replaced */
+  guint32 odd_word, odd_bits;
   void (*between_slices)(GmmTwins *twins);
 } GmmFrameOptions;
 

@@ -27,6 +27,10 @@ struct FusedRequest {
     return head.head.number;
   }
 
+  __device__ FusedKind kind() const {
+    return static_cast<FusedKind>(head.head.kind);
+  }
+
   __device__ bool is_whole() const {
     return run.run.number == number() && second_run.run.number == number();
   }
@@ -71,6 +75,20 @@ static __device__ inline guint64 peek_word(const guint64 *address) {
 
 static __device__ inline void post_word(guint64 *address, guint64 word) {
   *static_cast<volatile guint64 *>(address) = word;
+}
+
+/* The input block's words, and then `ended`, a lane for each. */
+static __device__ inline guint64 read_news(const FusedPlan &plan) {
+  return lane() <= FUSED_WORDS ? peek_word(reinterpret_cast<guint64 *>(plan.input) + lane()) : 0;
+}
+
+/* By one warp. */
+static __device__ inline void copy_details(FusedDetails &to, const FusedDetails &from) {
+  static_assert(sizeof to <= WARP * sizeof(guint32));
+  if (lane() < sizeof to / sizeof(guint32))
+    reinterpret_cast<volatile guint32 *>(&to)[lane()] =
+        reinterpret_cast<const volatile guint32 *>(&from)[lane()];
+  __syncwarp();
 }
 
 /* Copies the plan over the bus once for each block. */

@@ -1,18 +1,20 @@
 /* A fused group's input block. Its first warp watches the doorbell, and the others watch the wire.
- */
+ * For a sensor, the second adds up what the workers have found instead. */
 #pragma once
 
-#include "core/backends/cuda/resident/fused/common.cuh"
+#include "core/backends/cuda/resident/fused/pixels.cuh"
+#include "core/backends/cuda/resident/fused/totals.cuh"
 
 class FusedInputBlock {
   static constexpr unsigned CARRIERS = (RESIDENT_WARPS - 1) * WARP;
-  static constexpr unsigned QUADS_AT_ONCE = 2;
+  static constexpr unsigned QUADS_AT_ONCE = 2, PIXEL_QUADS_AT_ONCE = 3;
 
   enum Outcome { WAITING, STARTED, DROPPED, LEAVING };
 
   const ResidentLaunch &launch;
   const ResidentGroup &group;
   const FusedPlan &plan;
+  FusedDetails &details; /* in shared memory */
   const guint64 deadline;
   unsigned served;
   bool idle = true; /* this launch has started no request yet */
@@ -41,17 +43,40 @@ class FusedInputBlock {
       bool called = request.is_whole() && request.number() != served;
       if (must_leave(bits) && !(called && idle))
         return false;
+      if (called && request.kind() != FUSED_VALUES)
+        copy_details(details, *plan.details);
+      if (called && request.kind() == FUSED_SLOPES)
+        copy_details(plan.input->details, details);
       if (called)
         return true;
     }
   }
 
-  /* What lies past the last value meets the matrix's padding, and is zero. */
-  static __device__ void empty(float *x, unsigned quads, unsigned values) {
+  /* The places that `is_value` denies meet columns that are not asked for, and are zeros. */
+  template <typename IsValue>
+  static __device__ void empty(void *x, unsigned quads, IsValue is_value) {
     for (unsigned quad = threadIdx.x; quad < quads; quad += blockDim.x) {
-      auto at = [&](unsigned i) { return 4 * quad + i < values ? GMM_MAILBOX_EMPTY : 0; };
-      post_quad(x + 4 * quad, {at(0), at(1), at(2), at(3)});
+      auto at = [&](unsigned i) { return is_value(4 * quad + i) ? GMM_MAILBOX_EMPTY : 0; };
+      post_quad(static_cast<uint4 *>(x) + quad, {at(0), at(1), at(2), at(3)});
     }
+  }
+
+  __device__ bool is_in_run(unsigned place, unsigned run) const {
+    return place - details.runs[run].place < details.runs[run].count;
+  }
+
+  __device__ void empty_all(const FusedRequest &request, unsigned quads) const {
+    auto always = [](unsigned) { return true; };
+    if (request.kind() == FUSED_SLOPES) {
+      empty(plan.products[0].x, quads,
+            [&](unsigned place) { return is_in_run(place, 0) || is_in_run(place, 1); });
+      empty(plan.sets, FUSED_SETS * group.workers, always);
+    } else if (request.kind() != FUSED_TABLE) {
+      empty(plan.products[request.head.head.product].x, quads, always);
+    }
+    if (const FusedProduct &second = plan.products[1]; request.head.head.hands_over)
+      empty(second.x, words_in_row(second.matrix) * quads_in_word(second.matrix),
+            [&](unsigned place) { return place < second.matrix.columns; });
   }
 
   __device__ Outcome await_start(const FusedRequest &request) const {
@@ -60,7 +85,7 @@ class FusedInputBlock {
       post_word(&plan.input->words[FUSED_SECOND_RUN], request.second_run.bits);
       post_word(&plan.input->words[FUSED_HEAD], request.head.bits);
     }
-    for (;;) {
+    for (guint64 passed_on = 0;;) {
       guint64 bits = lane() <= FUSED_WORDS ? peek_word(own_word()) : 0;
       FusedWord start = word_of_lane(bits, FUSED_START);
       if (start.start.number == request.number()) {
@@ -68,6 +93,9 @@ class FusedInputBlock {
           post_word(&plan.input->words[FUSED_START], start.bits);
         return STARTED;
       }
+      FusedWord progress = word_of_lane(bits, FUSED_PROGRESS);
+      if (progress.progress.number == request.number() && progress.bits != passed_on && lane() == 0)
+        post_word(&plan.input->words[FUSED_PROGRESS], passed_on = progress.bits);
       if (word_of_lane(bits, FUSED_HEAD).head.number != request.number())
         return DROPPED;
       if (must_leave(bits))
@@ -75,9 +103,11 @@ class FusedInputBlock {
     }
   }
 
-  /* Carries the quads `first`, `first` + CARRIERS and so on, each as soon as it has come. */
-  template <unsigned COUNT>
-  __device__ bool carry(float *x, unsigned first, unsigned quads, volatile Outcome &outcome) const {
+  /* Passes the quads `first`, `first` + CARRIERS and so on to `deliver`, each as soon as it has
+   * come. */
+  template <unsigned COUNT, typename Deliver>
+  __device__ bool carry(GmmType type, unsigned first, unsigned quads, volatile Outcome &outcome,
+                        Deliver deliver) const {
     unsigned missing = 0;
 #pragma unroll
     for (unsigned i = 0; i < COUNT; i++)
@@ -87,12 +117,12 @@ class FusedInputBlock {
 #pragma unroll
       for (unsigned i = 0; i < COUNT; i++) {
         if (missing >> i & 1)
-          values[i] = peek_quad(plan.wire + 4 * size_t{first + i * CARRIERS});
+          values[i] = peek_pixels(plan.wire, type, first + i * CARRIERS);
       }
 #pragma unroll
       for (unsigned i = 0; i < COUNT; i++) {
         if (missing >> i & 1 && has_come(values[i])) {
-          post_quad(x + 4 * size_t{first + i * CARRIERS}, values[i]);
+          deliver(i, first + i * CARRIERS, values[i]);
           missing &= ~(1U << i);
         }
       }
@@ -103,18 +133,72 @@ class FusedInputBlock {
   }
 
   /* Only the first quads are watched while the host is idle, which keeps the bus free. */
-  __device__ void carry_all(float *x, unsigned quads, volatile Outcome &outcome) const {
+  __device__ void carry_all(guint32 *to, unsigned quads, volatile Outcome &outcome) const {
+    auto deliver = [&](unsigned, size_t quad, uint4 words) { post_quad(to + 4 * quad, words); };
     unsigned first = threadIdx.x - WARP;
-    bool wanted = carry<1>(x, first, quads, outcome);
+    bool wanted = carry<1>(GMM_FLOAT32, first, quads, outcome, deliver);
     __syncwarp();
     for (first += CARRIERS; wanted && first < quads; first += QUADS_AT_ONCE * CARRIERS)
-      wanted = carry<QUADS_AT_ONCE>(x, first, quads, outcome);
+      wanted = carry<QUADS_AT_ONCE>(GMM_FLOAT32, first, quads, outcome, deliver);
+  }
+
+  /* The wire's first quad is the frame's quad `origin`. */
+  __device__ void calibrate_all(unsigned origin, unsigned quads, volatile Outcome &outcome) const {
+    const GmmFront &front = details.part.front;
+    const GmmType type = front.type;
+    bool wanted = true;
+    for (unsigned first = threadIdx.x - WARP; wanted && first - lane() < quads;
+         first += PIXEL_QUADS_AT_ONCE * CARRIERS) {
+      Calibration calibrations[PIXEL_QUADS_AT_ONCE];
+#pragma unroll
+      for (unsigned i = 0; i < PIXEL_QUADS_AT_ONCE; i++) {
+        if (first + i * CARRIERS < quads)
+          calibrations[i].load(plan, front, origin + first + i * CARRIERS);
+      }
+      auto deliver = [&](unsigned which, unsigned quad, uint4 words) {
+        const Calibration &with = calibrations[which];
+        auto at = [&](unsigned i) {
+          float value = with.finish(with.weigh(pixel_in(words, type, i), i), front.guess, i);
+          return is_in_run(4 * quad + i, 0) ? __float_as_uint(value) : 0;
+        };
+        post_quad(plan.products[0].x + 4 * size_t{quad}, {at(0), at(1), at(2), at(3)});
+      };
+      wanted =
+          __all_sync(WHOLE_WARP, carry<PIXEL_QUADS_AT_ONCE>(type, first, quads, outcome, deliver));
+    }
+  }
+
+  /* By one warp, with a word in each lane. */
+  __device__ void post_summary(guint32 word) const {
+    if (lane() < FUSED_LINE_WORDS)
+      static_cast<volatile guint32 *>(plan.summary)[lane()] = word;
+  }
+
+  __device__ void summarise(volatile Outcome &outcome) const {
+    auto gives_up = [&](guint64, unsigned) {
+      return __any_sync(WHOLE_WARP, outcome > STARTED || now_ns() > deadline + GRACE_NS);
+    };
+    Totals pixels, points;
+    if (!await_totals(plan, group, FUSED_SET_PIXELS, pixels, gives_up) ||
+        !await_totals(plan, group, FUSED_SET_POINTS, points, gives_up))
+      return;
+    while (outcome == WAITING) {
+    }
+    if (__all_sync(WHOLE_WARP, outcome == STARTED))
+      post_summary(lane() == FUSED_PIXEL_FLUX   ? __float_as_uint(pixels.flux)
+                   : lane() == FUSED_POINT_FLUX ? __float_as_uint(points.flux)
+                                                : points.dark);
+  }
+
+  static __device__ FusedDetails &shared_details() {
+    __shared__ FusedDetails shared;
+    return shared;
   }
 
 public:
   __device__ FusedInputBlock(const ResidentLaunch &of, const ResidentGroup &at, unsigned last)
-      : launch(of), group(at), plan(fetch_plan(at)), deadline(now_ns() + of.lifetime),
-        served(last) {}
+      : launch(of), group(at), plan(fetch_plan(at)), details(shared_details()),
+        deadline(now_ns() + of.lifetime), served(last) {}
 
   __device__ void run() {
     __shared__ FusedRequest request;
@@ -134,10 +218,8 @@ public:
       const FusedProduct &product = plan.products[request.head.head.product];
       unsigned quads = request.words() * quads_in_word(product.matrix);
       unsigned number = request.number();
-      empty(product.x, quads, 4 * quads);
-      if (const FusedProduct &second = plan.products[1]; request.head.head.hands_over)
-        empty(second.x, words_in_row(second.matrix) * quads_in_word(second.matrix),
-              second.matrix.columns);
+      FusedKind kind = request.kind();
+      empty_all(request, quads);
       __threadfence();
       __syncthreads();
       Outcome seen = WAITING;
@@ -145,11 +227,23 @@ public:
         seen = await_start(request);
         if (lane() == 0)
           outcome = seen;
-      } else {
-        carry_all(product.x, quads, outcome);
+      } else if (kind == FUSED_PIXELS) {
+        calibrate_all(request.run.run.first * quads_in_word(product.matrix), quads, outcome);
+      } else if (kind != FUSED_SLOPES) {
+        carry_all(kind == FUSED_TABLE ? plan.all_tables + details.table_word
+                                      : reinterpret_cast<guint32 *>(product.x),
+                  quads, outcome);
+      } else if (warp() == 1) {
+        summarise(outcome);
       }
-      if (__syncthreads_or(seen == LEAVING))
+      bool leaves = __syncthreads_or(seen == LEAVING);
+      /* Or the next launch's workers would start before the vectors are emptied again. */
+      if (kind == FUSED_SLOPES && threadIdx.x == 0)
+        post_word(&plan.input->words[FUSED_PROGRESS], 0);
+      if (leaves)
         break;
+      if (kind == FUSED_TABLE && seen == STARTED)
+        post_summary(0);
       if (seen == STARTED) {
         served = number;
         idle = false;

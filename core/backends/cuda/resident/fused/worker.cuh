@@ -6,7 +6,7 @@
  * frame, the second matrix's first of all. Each thread copies just what it reads itself. */
 #pragma once
 
-#include "core/backends/cuda/resident/fused/common.cuh"
+#include "core/backends/cuda/resident/fused/sensor.cuh"
 
 static __device__ inline uint4 load_matrix_word(const char *address, guint64 policy) {
   uint4 word;
@@ -85,99 +85,22 @@ struct Segment {
   }
 };
 
-class FusedWorker {
-  static constexpr unsigned THREADS = RESIDENT_WARPS * WARP;
+class FusedWorker : FusedSensor {
   static constexpr unsigned ROWS_AT_ONCE = 16;
-  static constexpr unsigned SPINS_PER_CLOCK = 1 << 14;
 
-  using Sums = float[RESIDENT_WARPS][FUSED_SEGMENT_ROWS];
+  struct Sums {
+    float of_warp[RESIDENT_WARPS][FUSED_SEGMENT_ROWS];
+    float handover[GMM_HANDOVER_TABLES * FUSED_SEGMENT_ROWS];
+  };
   static_assert(2 * sizeof(Sums) == FUSED_SUMS_BYTES);
 
-  /* The block's own, in shared memory. */
-  struct Common {
-    FusedRequest request;
-    FusedRequest kept; /* whose columns the chip holds; all zeros for none */
-    float ratio;
-    volatile bool withdrawn;
-  };
-
-  const ResidentLaunch &launch;
-  const ResidentGroup &group;
-  const FusedPlan &plan;
-  Common &common;
-  const guint64 deadline;
   uint4 *const memory;
   unsigned turn = 0; /* of the two sets of sums, which spares a barrier */
-  bool started = false;
-
-  __device__ unsigned index() const {
-    return blockIdx.x - group.first_block - 1;
-  }
-
-  __device__ bool input_block_has_left() const {
-    guint64 ended;
-    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];"
-                 : "=l"(ended)
-                 : "l"(&plan.input->ended)
-                 : "memory");
-    return ended == launch.id;
-  }
-
-  __device__ FusedWord input_word(unsigned which) const {
-    return word_from(peek_word(&plan.input->words[which]));
-  }
-
-  /* Until the request has started, one warp watches the input block for all. The last has the least
-   * to do. */
-  __device__ bool is_watcher() const {
-    return !started && warp() == RESIDENT_WARPS - 1;
-  }
-
-  /* The input block's words, and then `ended`, a lane for each. */
-  __device__ guint64 read_news() const {
-    return lane() <= FUSED_WORDS ? peek_word(reinterpret_cast<guint64 *>(plan.input) + lane()) : 0;
-  }
-
-  __device__ bool is_withdrawn(guint64 news) const {
-    unsigned number = common.request.number();
-    return word_of_lane(news, FUSED_HEAD).head.number != number ||
-           (word_of_lane(news, FUSED_WORDS).bits == launch.id &&
-            __any_sync(WHOLE_WARP,
-                       input_block_has_left() && input_word(FUSED_START).start.number != number));
-  }
-
-  __device__ bool gives_up(guint64 news, unsigned spins) const {
-    if ((is_watcher() && is_withdrawn(news)) ||
-        (spins % SPINS_PER_CLOCK == 0 && now_ns() > deadline))
-      common.withdrawn = true;
-    return __any_sync(WHOLE_WARP, common.withdrawn);
-  }
-
-  /* For the first warp. A request that the input block has started is served, also after it has
-   * left. */
-  __device__ bool await_request(unsigned last) const {
-    for (;;) {
-      bool left = __any_sync(WHOLE_WARP, input_block_has_left() || now_ns() > deadline);
-      guint64 bits = lane() < FUSED_WORDS ? input_word(lane()).bits : 0;
-      FusedRequest request = FusedRequest::from_lanes(bits);
-      bool is_started = word_of_lane(bits, FUSED_START).start.number == request.number();
-      if (request.is_whole() && request.number() != last && (is_started || !left)) {
-        __threadfence(); /* the emptied vectors, and any new matrix */
-        if (lane() == 0) {
-          common.request = request;
-          common.withdrawn = false;
-        }
-        return true;
-      }
-      if (left)
-        return false;
-    }
-  }
 
   template <unsigned QUADS>
   __device__ bool await_x(const float *from, bool wanted, float4 (&x)[QUADS]) const {
     for (unsigned spins = 1;; spins++) {
-      guint64 news = is_watcher() ? read_news() : 0;
+      guint64 news = is_watcher() ? read_news(plan) : 0;
       bool come = true;
 #pragma unroll
       for (unsigned i = 0; i < QUADS; i++) {
@@ -188,20 +111,6 @@ class FusedWorker {
       }
       if (__all_sync(WHOLE_WARP, come))
         return true;
-      if (gives_up(news, spins))
-        return false;
-    }
-  }
-
-  __device__ bool await_start() const {
-    for (unsigned spins = 1;; spins++) {
-      guint64 news = read_news();
-      FusedWord start = word_of_lane(news, FUSED_START);
-      if (start.start.number == common.request.number()) {
-        if (lane() == 0)
-          common.ratio = __uint_as_float(start.start.ratio);
-        return true;
-      }
       if (gives_up(news, spins))
         return false;
     }
@@ -256,23 +165,23 @@ class FusedWorker {
     return true;
   }
 
+  /* For the segment of the first product that is served next. */
+  __device__ void fetch_handover(unsigned number) const {
+    const auto head = common.request.head.head;
+    const unsigned rows = plan.products[0].matrix.rows;
+    const unsigned table = threadIdx.x / FUSED_SEGMENT_ROWS, row = threadIdx.x % FUSED_SEGMENT_ROWS;
+    const unsigned first = number * head.first_rows;
+    if (head.hands_over && table < GMM_HANDOVER_TABLES && row < head.first_rows &&
+        first + row < rows)
+      reinterpret_cast<Sums *>(memory)[turn ^ 1].handover[threadIdx.x] =
+          __ldcv(plan.handover + size_t{table} * rows + first + row);
+  }
+
   __device__ bool serve(unsigned of_product, unsigned number, const Segment &segment) {
     const FusedProduct &product = plan.products[of_product];
-    const auto head = common.request.head.head;
-    const unsigned row = segment.first_row + threadIdx.x;
-    const bool hands_over = of_product == 0 && head.hands_over && threadIdx.x < segment.rows;
-    float earlier = 0, reference = 0, gain = 0, offset = 0, least = 0, most = 0;
-    if (const GmmHandover &with = plan.handover; hands_over) {
-      earlier = __ldcv(with.earlier + row);
-      reference = __ldcv(with.reference + row);
-      gain = __ldcv(with.gain + row);
-      offset = __ldcv(with.offset + row);
-      least = __ldcv(with.least + row);
-      most = __ldcv(with.most + row);
-    }
     Sums &sums = reinterpret_cast<Sums *>(memory)[turn ^= 1];
-    bool done = product.matrix.half ? multiply<__half>(segment, product.x, sums[warp()])
-                                    : multiply<float>(segment, product.x, sums[warp()]);
+    bool done = product.matrix.half ? multiply<__half>(segment, product.x, sums.of_warp[warp()])
+                                    : multiply<float>(segment, product.x, sums.of_warp[warp()]);
     if (done && is_watcher())
       done = await_start();
     if (__syncthreads_or(!done))
@@ -280,6 +189,7 @@ class FusedWorker {
     started = true;
 
     /* Whole cache lines only: the host takes a partial write much more slowly. */
+    const auto head = common.request.head.head;
     unsigned places =
         ((of_product == 0 ? head.first_rows : head.second_rows) + FUSED_LINE_WORDS - 1) /
         FUSED_LINE_WORDS * FUSED_LINE_WORDS;
@@ -288,10 +198,12 @@ class FusedWorker {
     float sum = 0;
 #pragma unroll
     for (unsigned i = 0; i < RESIDENT_WARPS; i++)
-      sum += threadIdx.x < segment.rows ? sums[i][threadIdx.x] : 0;
-    if (hands_over) {
-      float value = gain * gmm_handover_total(sum, earlier, reference, common.ratio) + offset;
-      static_cast<volatile float *>(plan.products[1].x)[row] = fmaxf(fminf(value, most), least);
+      sum += threadIdx.x < segment.rows ? sums.of_warp[i][threadIdx.x] : 0;
+    if (of_product == 0 && head.hands_over && threadIdx.x < segment.rows) {
+      const GmmHandover with = gmm_handover_in(sums.handover + threadIdx.x, FUSED_SEGMENT_ROWS);
+      float total = gmm_handover_total(sum, *with.earlier, *with.reference, common.ratio);
+      static_cast<volatile float *>(plan.products[1].x)[segment.first_row + threadIdx.x] =
+          fmaxf(fminf(*with.gain * total + *with.offset, *with.most), *with.least);
     }
     static_cast<volatile guint32 *>(product.mailbox)[size_t{number} * places + threadIdx.x] =
         gmm_mailbox_word(__float_as_uint(sum));
@@ -351,6 +263,9 @@ class FusedWorker {
     if (head.recurs && head.product == 0 && !(holds_matrices() && holds_runs()))
       fill_chip();
     started = false;
+    fetch_handover(index());
+    if (head.kind == FUSED_TABLE || (head.kind == FUSED_SLOPES && !find_slopes()))
+      return;
 #pragma unroll 1
     for (unsigned of_product = head.product, number = index();;) {
       Segment segment = segment_of(of_product, number);
@@ -358,7 +273,9 @@ class FusedWorker {
         if (!serve(of_product, number, segment))
           return;
         number += group.workers;
-      } else if (of_product == 0 && head.hands_over) {
+        if (of_product == 0)
+          fetch_handover(number);
+      } else if (of_product == 0 && common.request.head.head.hands_over) {
         of_product = 1;
         number = index();
       } else {
@@ -367,23 +284,15 @@ class FusedWorker {
     }
   }
 
-  static __device__ Common &shared_part() {
-    __shared__ Common part;
-    return part;
-  }
-
 public:
-  __device__ FusedWorker(const ResidentLaunch &of, const ResidentGroup &at, uint4 *shared)
-      : launch(of), group(at), plan(fetch_plan(at)), common(shared_part()),
-        deadline(now_ns() + of.lifetime + GRACE_NS), memory(shared) {}
+  __device__ FusedWorker(const ResidentLaunch &of, const ResidentGroup &at, uint4 *shared,
+                         unsigned served)
+      : FusedSensor(of, at, served), memory(shared) {}
 
-  __device__ void run(unsigned last) {
-    if (threadIdx.x == 0)
-      common.kept = {};
+  __device__ void run() {
     for (;;) {
-      if (__syncthreads_or(warp() == 0 && !await_request(last)))
+      if (__syncthreads_or(warp() == 0 && !await_request()))
         return;
-      last = common.request.number();
       serve_request();
       __syncthreads(); /* all have done with the request */
     }
