@@ -242,7 +242,16 @@ const void *gmm_fused_pixels(const GmmFused *self) {
   return self->parts->frame;
 }
 
+/* What the first product's sums meet. The device has read the tables since they were written. */
+static void fetch_tables(const GmmFused *self) {
+  gsize bytes = self->forecast.count * sizeof(float);
+  gmm_fetch_from_afar(self->parts->handover.earlier, 0,
+                      (self->products[1].engine ? GMM_HANDOVER_TABLES : 2) * bytes);
+}
+
 const GmmFrontSummary *gmm_fused_take_summary(GmmFused *self, GError **error) {
+  if (self->summary_awaited)
+    fetch_tables(self);
   return add_summary(self, error) ? &self->summary : NULL;
 }
 
@@ -315,10 +324,8 @@ static void finish(Product *product, GmmAlphaBeta gains, float *output) {
 }
 
 gboolean gmm_fused_take_first(GmmFused *self, GmmAlphaBeta gains, float *output, GError **error) {
-  /* The device has read these since they were written. */
-  gmm_fetch_from_afar(self->parts->handover.earlier, 0,
-                      (self->products[1].engine ? GMM_HANDOVER_TABLES : 2) * self->forecast.count *
-                          sizeof(float));
+  if (!has_sensor(self))
+    fetch_tables(self);
   if (!await(self, 0, self->sums, error))
     return FALSE;
   add_up(self->products[0].results, self->sums, self->parts->handover, self->ratio,

@@ -175,11 +175,19 @@ static gboolean is_enough(const GmmCalibrationTables *self, double flux, double 
          (!self->normalize || (flux >= FLT_MIN && flux <= FLT_MAX));
 }
 
+static gboolean has_plain_counts(const GmmCalibrationTables *self, const GmmValues *frame) {
+  return self->inside && gmm_values_are_plain(frame, GMM_UINT16) &&
+         (guintptr)frame->data % sizeof(guint16) == 0;
+}
+
+static double flux_of_counts(const GmmCalibrationTables *self, const GmmValues *frame) {
+  return (double)sum_counts(frame->data, self->inside->data, self->pixels) - self->dark_flux;
+}
+
 static gboolean calibrate(GmmCalibrationTables *self, const GmmValues *frame, double min_flux,
                           float *signal, double *flux) {
-  if (self->inside && gmm_values_are_plain(frame, GMM_UINT16) &&
-      (guintptr)frame->data % sizeof(guint16) == 0) {
-    *flux = (double)sum_counts(frame->data, self->inside->data, self->pixels) - self->dark_flux;
+  if (has_plain_counts(self, frame)) {
+    *flux = flux_of_counts(self, frame);
     if (!is_enough(self, *flux, min_flux))
       return FALSE;
     double scale = self->normalize ? 1 / *flux : 1;
@@ -211,6 +219,12 @@ static float guess_scale(const GmmCalibration *self) {
     return 1;
   return self->stage.progress.may_guess && self->good_flux >= FLT_MIN ? (float)(1 / self->good_flux)
                                                                       : 0;
+}
+
+/* 0 if the guess was too far off. */
+static float ratio_for(float guess, double flux) {
+  double ratio = 1 / (guess * flux);
+  return ratio >= 1.0 / GUESS_RANGE && ratio <= GUESS_RANGE ? (float)ratio : 0;
 }
 
 static gboolean works_in_pieces(const GmmCalibration *self) {
@@ -251,10 +265,8 @@ void gmm_calibration_advance(GmmStage *stage, const GmmValues *frame, gsize avai
     self->so_far.finite &=
         finish(signal + first, self->so_far.scale, (const float *)tables->reference->data + first,
                tables->normalize ? GUESS_RANGE : 0, progress->ready - first);
-  double ratio = 1 / (self->so_far.scale * self->so_far.flux);
-  if (tables->normalize && available == tables->pixels && self->so_far.finite &&
-      ratio >= 1.0 / GUESS_RANGE && ratio <= GUESS_RANGE)
-    progress->ratio = (float)ratio;
+  if (tables->normalize && available == tables->pixels && self->so_far.finite)
+    progress->ratio = ratio_for(self->so_far.scale, self->so_far.flux);
 }
 
 static gboolean complete(GmmCalibration *self, const GmmValues *frame, float *signal,
@@ -303,6 +315,13 @@ static gboolean describe(const GmmStage *stage, GmmFrontDescription *description
   return !tables->scratch;
 }
 
+static float foresee_ratio(const GmmStage *stage, const GmmValues *frame) {
+  if (!has_plain_counts(stage->tables, frame))
+    return 0;
+  return ratio_for(guess_scale((const GmmCalibration *)stage),
+                   flux_of_counts(stage->tables, frame));
+}
+
 static gboolean conclude(GmmStage *stage, const GmmFrontSummary *summary) {
   GmmCalibration *self = (GmmCalibration *)stage;
   if (!is_enough(stage->tables, summary->pixel_flux, self->min_flux))
@@ -318,4 +337,7 @@ static void recompute(const GmmStage *stage, const GmmFront *front, const GmmVal
     memset(signal, 0, tables->pixels * sizeof *signal);
 }
 
-const GmmFrontStageType gmm_calibration_front = {FALSE, describe, conclude, recompute};
+const GmmFrontStageType gmm_calibration_front = {.describe = describe,
+                                                 .foresee_ratio = foresee_ratio,
+                                                 .conclude = conclude,
+                                                 .recompute = recompute};

@@ -262,10 +262,12 @@ gboolean gmm_chain_send_slice(GmmChain *self, const GmmValues *slice, GError **e
     return TRUE;
   if (!is_last_part(self))
     return gmm_fused_start_part(self->fused, error);
-  /* Without a sensor, the start waits for the flux that the host finds. */
-  self->started = self->part->front.has_sensor;
+  /* If the ratio is not known yet, the start waits for the host's own calibration. */
+  const GmmStage *stage = normalising_stage(self);
+  float ratio = !stage ? 1 : self->in_slices ? 0 : stage->type->front->foresee_ratio(stage, slice);
+  self->started = ratio != 0;
   if (self->started)
-    gmm_fused_start(self->fused, 1);
+    gmm_fused_start(self->fused, ratio);
   return TRUE;
 }
 
@@ -335,10 +337,11 @@ void gmm_chain_run_ahead(GmmChain *self, const GmmValues *values) {
     return;
   const GmmStage *stage = normalising_stage(self);
   float ratio = stage ? stage->progress.ratio : 1;
-  self->started = ratio != 0;
-  self->diverged = !self->started;
-  if (self->started)
+  self->diverged = ratio == 0;
+  if (!self->diverged && !self->started) {
+    self->started = TRUE;
     gmm_fused_start(self->fused, ratio);
+  }
 }
 
 void gmm_chain_diverge(GmmChain *self, guint index) {

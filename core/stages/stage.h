@@ -53,6 +53,10 @@ typedef struct {
   /* Adds what `process` would do now. FALSE if a device cannot do that. */
   gboolean (*describe)(const GmmStage *stage, GmmFrontDescription *description);
 
+  /* Without a sensor: the `ratio` that `advance` will find for this whole frame, to rounding, where
+   * that can be told much sooner; otherwise 0. */
+  float (*foresee_ratio)(const GmmStage *stage, const GmmValues *frame);
+
   /* With a sensor, in place of `process`. FALSE, with nothing changed, unless the frame is good. */
   gboolean (*conclude)(GmmStage *stage, const GmmFrontSummary *summary);
 

@@ -291,7 +291,7 @@ static void take_swap(GmmStageElement *element, GstBuffer *next) {
 static gboolean read_input(GmmAoElement *self, GstBuffer *buffer, GmmStageInput *input) {
   GError *error = NULL;
   if (gmm_stage_element_read(&self->parent, buffer, &self->format, self->slice, input, &error)) {
-    gmm_stage_element_add_slice(&self->parent, self->slice, input);
+    gmm_stage_element_add_slice(&self->parent, self->slice, FALSE, input);
     return TRUE;
   }
   gmm_slicer_spoil(&self->parent.slicer);

@@ -135,7 +135,7 @@ static void lead(GmmFusion *group, GstBuffer *input, GmmStageInput *read, GmmSli
     gmm_chain_diverge(group->chain, 0);
   else if (!succeeds(group, gmm_chain_send_slice(group->chain, read->values, &group->error)))
     return;
-  gmm_stage_element_add_slice(element, slice, read);
+  gmm_stage_element_add_slice(element, slice, gmm_chain_has_slopes_on_device(group->chain), read);
   if (slice.last)
     gmm_chain_run_ahead(group->chain, read->values);
   else

@@ -238,7 +238,8 @@ static void recompute(const GmmStage *stage, const GmmFront *front, const GmmVal
   read_on(stage->tables, &reading, frame, frame->count, output);
 }
 
-static const GmmFrontStageType on_device = {TRUE, describe, conclude, recompute};
+static const GmmFrontStageType on_device = {
+    .is_sensor = TRUE, .describe = describe, .conclude = conclude, .recompute = recompute};
 
 static const GmmStageCount counts[] = {{"gaps", offsetof(GmmSlopes, gaps), FALSE},
                                        {"dark", offsetof(GmmSlopes, dark), FALSE},

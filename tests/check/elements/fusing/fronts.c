@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* Each of three slices is large enough for a GPU to find its slopes. */
+/* Each of three slices is several pieces for a GPU, and each table is several too. */
 #define WIDTH 150
 #define HEIGHT 168
 #define PIXELS ((gsize)WIDTH * HEIGHT)

@@ -222,26 +222,37 @@ static gboolean wait_for_summary(GmmFusedParts *base, GmmFrontSummary *summary, 
   return TRUE;
 }
 
-static const GmmFrontBackend front = {0, load_table, send_pixels, wait_for_summary};
-static const GmmFusedBackend fused = {.works_alone = TRUE,
-                                      .front = &front,
-                                      .open = open_parts,
-                                      .close = close_parts,
-                                      .announce = announce,
-                                      .send = send_values,
-                                      .start = start,
-                                      .wait = wait_for};
+static void wrap(GmmBackend *backend) {
+  static GmmFrontBackend front;
+  static GmmFusedBackend fused;
+  front = (GmmFrontBackend){0, load_table, send_pixels, wait_for_summary};
+  fused = (GmmFusedBackend){.works_alone = TRUE,
+                            .open = open_parts,
+                            .close = close_parts,
+                            .announce = announce,
+                            .send = send_values,
+                            .start = start,
+                            .wait = wait_for};
+  real = backend->fused;
+  if (real->front) {
+    fused = *real;
+    front = *real->front;
+    front.least_sensor_pixels = 0;
+  }
+  fused.front = &front;
+  backend->fused = &fused;
+}
 
+/* Each case uses one back end. */
 const GmmBackend *gmm_backend_get(GmmBackendChoice choice, char **passed_over, GError **error) {
   static GmmBackend wrapped;
   __typeof__(gmm_backend_get) *get_real = dlsym(RTLD_NEXT, "gmm_backend_get");
   const GmmBackend *backend = get_real(choice, passed_over, error);
-  if (!wanted || !backend || backend->fused->front)
+  if (!wanted || !backend || !g_str_equal(backend->name, gmm_test_backend()->name))
     return backend;
-  if (!real) {
-    real = backend->fused;
+  if (wrapped.name != backend->name) {
     wrapped = *backend;
-    wrapped.fused = &fused;
+    wrap(&wrapped);
   }
   return &wrapped;
 }

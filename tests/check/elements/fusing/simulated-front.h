@@ -1,6 +1,7 @@
-/* Lets the CPU back end do a chain's front as a GPU does, so that the host's side of that is tested
- * without one. It takes the place of gmm_backend_get(), and fails the case for any call that breaks
- * the rules of core/backends/fused.h. */
+/* Has every back end do a chain's front, by taking the place of gmm_backend_get(). A GPU then does
+ * so for small frames too. The CPU gets plain code for it, so that the host's side is tested
+ * without a GPU; that fails the case for any call that breaks the rules of core/backends/fused.h.
+ */
 #pragma once
 
 #include <glib.h>

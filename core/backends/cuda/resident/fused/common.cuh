@@ -69,6 +69,15 @@ static __device__ inline bool has_come(uint4 quad) {
          quad.z != GMM_MAILBOX_EMPTY && quad.w != GMM_MAILBOX_EMPTY;
 }
 
+static __device__ inline float4 floats_in(uint4 quad) {
+  return {__uint_as_float(quad.x), __uint_as_float(quad.y), __uint_as_float(quad.z),
+          __uint_as_float(quad.w)};
+}
+
+static __device__ inline float value_in(float4 quad, unsigned i) {
+  return i == 0 ? quad.x : i == 1 ? quad.y : i == 2 ? quad.z : quad.w;
+}
+
 static __device__ inline guint64 peek_word(const guint64 *address) {
   return *static_cast<const volatile guint64 *>(address);
 }

@@ -70,6 +70,8 @@ class FusedInputBlock {
     if (request.kind() == FUSED_SLOPES) {
       empty(plan.products[0].x, quads,
             [&](unsigned place) { return is_in_run(place, 0) || is_in_run(place, 1); });
+      unsigned first = details.part.first_pixel / 4, end = (details.part.end_pixel + 3) / 4;
+      empty(plan.calibrated + 4 * size_t{first}, max(first, end) - first, always);
       empty(plan.sets, FUSED_SETS * group.workers, always);
     } else if (request.kind() != FUSED_TABLE) {
       empty(plan.products[request.head.head.product].x, quads, always);
@@ -175,7 +177,7 @@ class FusedInputBlock {
   }
 
   __device__ void summarise(volatile Outcome &outcome) const {
-    auto gives_up = [&](guint64, unsigned) {
+    auto gives_up = [&](unsigned) {
       return __any_sync(WHOLE_WARP, outcome > STARTED || now_ns() > deadline + GRACE_NS);
     };
     Totals pixels, points;

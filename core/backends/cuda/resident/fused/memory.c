@@ -36,8 +36,7 @@ static void lay_out_front(FusedPlan *plan, GmmFrontSize front, gsize blocks, Blo
   plan->summary = take(pinned, FUSED_LINE_WORDS * sizeof *plan->summary);
   plan->frame = take(pinned, plan->sensor_pixels * sizeof(float));
   plan->all_tables = take(device, 0);
-  /* Backwards, so that the places follow the slopes: mixed details may lead past those. */
-  for (GmmFrontTable table = GMM_FRONT_TABLES; table-- > 0;)
+  for (GmmFrontTable table = 0; table < GMM_FRONT_TABLES; table++)
     plan->tables[table] = take(device, gmm_front_table_words(front, table) * sizeof(guint32));
   plan->calibrated = take(device, plan->sensor_pixels * sizeof(float));
   plan->sets = take(device, FUSED_SETS * blocks * FUSED_WORD_BYTES);

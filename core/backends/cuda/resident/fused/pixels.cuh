@@ -20,14 +20,10 @@ static __device__ inline uint4 peek_pixels(const void *pixels, GmmType type, siz
 
 static __device__ inline float pixel_in(uint4 words, GmmType type, unsigned i) {
   if (type == GMM_FLOAT32)
-    return __uint_as_float(i == 0 ? words.x : i == 1 ? words.y : i == 2 ? words.z : words.w);
+    return value_in(floats_in(words), i);
   if (type == GMM_UINT8)
     return words.x >> 8 * i & 0xff;
   return (i < 2 ? words.x : words.y) >> 16 * (i % 2) & 0xffff;
-}
-
-static __device__ inline float value_in(float4 quad, unsigned i) {
-  return i == 0 ? quad.x : i == 1 ? quad.y : i == 2 ? quad.z : quad.w;
 }
 
 /* The tables' entries for four pixels. They are loaded before the pixels are waited for. */

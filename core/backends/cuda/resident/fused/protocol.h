@@ -7,7 +7,7 @@
  * one point at which a request becomes certain to be done.
  *
  * A sensor's pixels are too many to be watched like that. The host says how many it has written to
- * the frame, and the workers fetch them. Workers then write to each other before the start word, so
+ * the frame, and the workers fetch them. They then write to each other before the start word, so
  * the host drops no request that it has rung pixels for. */
 #pragma once
 

@@ -1,8 +1,8 @@
 /* A worker's share in turning a request's pixels into slopes, before it multiplies.
  *
  * It fetches pieces of the frame from the host as they are rung for, and calibrates them into
- * device memory. Once all workers have done so, it finds the slopes of some points, and posts them
- * to the first product's vector. */
+ * device memory, where each pixel is again its own signal. Then it finds the slopes of some points,
+ * and posts them to the first product's vector. */
 #pragma once
 
 #include "core/backends/cuda/resident/fused/pixels.cuh"
@@ -26,74 +26,70 @@ class FusedSensor : public FusedWatch {
     return part().front;
   }
 
-  /* Posts the block's share of a set. A `scratch` of one quad for each warp is used for nothing
-   * else. With `orders`, whoever reads the set may then read what the block has written. */
-  __device__ void post(FusedSet set, Totals own, uint4 *scratch, bool orders) const {
-    own.add_lanes();
-    if (lane() == 0)
-      scratch[warp()] = own.words();
-    __syncthreads();
-    if (warp() != RESIDENT_WARPS - 1)
-      return;
-    Totals all;
-    if (lane() < RESIDENT_WARPS)
-      all.add(scratch[lane()]);
-    all.add_lanes();
-    if (lane() == 0 && orders)
-      __threadfence();
-    if (lane() == 0)
-      post_quad(set_of(plan, group, set) + index(), all.words());
+  /* A quad for each warp, and one for the totals of all workers. */
+  static __device__ uint4 *scratch() {
+    __shared__ uint4 quads[RESIDENT_WARPS + 1];
+    return quads;
   }
 
-  /* Turns each thread's totals into those of all workers. */
-  __device__ bool share(FusedSet set, Totals &totals, uint4 *scratch, bool orders) const {
-    post(set, totals, scratch, orders);
+  /* Posts the block's share of a set. False if the request was withdrawn. */
+  __device__ bool post(FusedSet set, Totals own) const {
+    own.add_lanes();
+    __syncthreads(); /* the last share has been read */
+    if (lane() == 0)
+      scratch()[warp()] = own.words();
+    if (__syncthreads_or(common.withdrawn))
+      return false;
+    if (is_watcher()) {
+      Totals all;
+      if (lane() < RESIDENT_WARPS)
+        all.add(scratch()[lane()]);
+      all.add_lanes();
+      if (lane() == 0)
+        post_quad(set_of(plan, group, set) + index(), all.words());
+    }
+    return true;
+  }
+
+  /* Once this block has posted its share: gives each thread the totals of all workers. */
+  __device__ bool collect(FusedSet set, Totals &totals) const {
     totals = {};
     bool come = true;
     if (is_watcher()) {
       come = await_totals(plan, group, set, totals,
-                          [&](guint64 news, unsigned spins) { return gives_up(news, spins); });
-      __threadfence();
+                          [&](unsigned spins) { return gives_up_unaided(spins); });
       if (lane() == 0)
-        scratch[RESIDENT_WARPS] = totals.words();
+        scratch()[RESIDENT_WARPS] = totals.words();
     }
     if (__syncthreads_or(!come))
       return false;
     totals = {};
-    totals.add(scratch[RESIDENT_WARPS]);
+    totals.add(scratch()[RESIDENT_WARPS]);
     return true;
   }
 
   /* A quad at an end of the part is done whole, but only the part's own pixels are counted. */
-  __device__ void calibrate_quad(unsigned quad, uint4 raw, const Calibration &calibration,
-                                 float scale, Totals &totals) const {
-    float values[4];
+  __device__ uint4 calibrate_quad(unsigned quad, uint4 raw, const Calibration &calibration,
+                                  float scale, Totals &totals) const {
+    guint32 words[4];
 #pragma unroll
     for (unsigned i = 0; i < 4; i++) {
       float weighed = calibration.weigh(pixel_in(raw, front().type, i), i);
-      values[i] = calibration.finish(weighed, scale, i);
+      float value = calibration.finish(weighed, scale, i);
+      words[i] = gmm_mailbox_word(__float_as_uint(value));
       if (4 * quad + i >= part().first_pixel && 4 * quad + i < part().end_pixel) {
         totals.flux += weighed;
-        totals.check(values[i]);
-        totals.peak = fmaxf(totals.peak, values[i]);
+        totals.check(value);
+        totals.peak = fmaxf(totals.peak, value);
       }
     }
-    __stcg(reinterpret_cast<float4 *>(plan.calibrated) + quad,
-           float4{values[0], values[1], values[2], values[3]});
+    return {words[0], words[1], words[2], words[3]};
   }
 
-  /* A front that normalizes needs two passes. The first, with `keeps_raw`, leaves the pixels in
-   * device memory as they came, for the second, `from_kept`. */
-  __device__ bool calibrate(bool from_kept, float scale, Totals &totals) const {
-    const bool keeps_raw = front().normalizes && !from_kept;
+  __device__ bool calibrate(bool only_flux, float scale, Totals &totals) const {
     const unsigned end = part().end_pixel;
-    uint4 *kept = reinterpret_cast<uint4 *>(plan.calibrated);
-    unsigned first = part().first_pixel / 4 * 4 + index() * FUSED_PIECE_PIXELS;
-    /* Nothing may be written before a pixel has come, since until then the host may drop the
-     * request. So a worker without a piece waits too. */
-    if (first >= end)
-      return !__syncthreads_or(is_watcher() && !await_pixels(1));
-    for (; first < end; first += group.workers * FUSED_PIECE_PIXELS) {
+    for (unsigned first = part().first_pixel / 4 * 4 + index() * FUSED_PIECE_PIXELS; first < end;
+         first += group.workers * FUSED_PIECE_PIXELS) {
       auto quad = [&](unsigned i) { return first / 4 + i * THREADS + threadIdx.x; };
       Calibration calibrations[QUADS];
 #pragma unroll
@@ -101,22 +97,22 @@ class FusedSensor : public FusedWatch {
         if (4 * quad(i) < end)
           calibrations[i].load(plan, front(), quad(i));
       }
-      if (!from_kept &&
-          __syncthreads_or(is_watcher() && !await_pixels(min(end, first + FUSED_PIECE_PIXELS))))
+      if (__syncthreads_or(is_watcher() &&
+                           !await_pixels(min(end, first + FUSED_PIECE_PIXELS), true)))
         return false;
       uint4 raw[QUADS];
 #pragma unroll
       for (unsigned i = 0; i < QUADS; i++) {
         if (4 * quad(i) < end)
-          raw[i] =
-              from_kept ? __ldcg(kept + quad(i)) : peek_pixels(plan.frame, front().type, quad(i));
+          raw[i] = peek_pixels(plan.frame, front().type, quad(i));
       }
 #pragma unroll
       for (unsigned i = 0; i < QUADS; i++) {
-        if (4 * quad(i) < end)
-          calibrate_quad(quad(i), raw[i], calibrations[i], scale, totals);
-        if (4 * quad(i) < end && keeps_raw)
-          __stcg(kept + quad(i), raw[i]);
+        if (4 * quad(i) >= end)
+          continue;
+        uint4 words = calibrate_quad(quad(i), raw[i], calibrations[i], scale, totals);
+        if (!only_flux)
+          post_quad(plan.calibrated + 4 * size_t{quad(i)}, words);
       }
     }
     return true;
@@ -134,8 +130,7 @@ class FusedSensor : public FusedWatch {
   }
 
   __device__ Point look_up(unsigned point) const {
-    if (point >= part().end_point)
-      return {};
+    point = min(point, part().end_point - 1); /* idle lanes wait for the last point's pixels */
     const guint32 *places = plan.tables[GMM_TABLE_PLACES];
     const float *reference = reinterpret_cast<const float *>(plan.tables[GMM_TABLE_SLOPES]);
     return {is_pyramid() ? __ldcg(reinterpret_cast<const uint4 *>(places) + point)
@@ -156,11 +151,17 @@ class FusedSensor : public FusedWatch {
                             float common_flux) const {
     const unsigned stride = group.workers * (is_pyramid() ? THREADS : RESIDENT_WARPS);
     Totals totals;
-    for (unsigned point = first_point(); point < part().end_point; point += stride) {
+    auto gives_up = [&](unsigned spins) { return gives_up_unaided(spins); };
+    for (unsigned point = first_point(); __any_sync(WHOLE_WARP, point < part().end_point);
+         point += stride) {
       Point next = look_up(point + stride);
-      Moments moments = is_pyramid() ? compare_pupils(plan, front(), entries.places, threshold)
-                                     : centroid(plan, front(), entries.places.x, threshold);
-      if (is_pyramid() || lane() == 0) {
+      Moments moments =
+          is_pyramid()
+              ? compare_pupils(front(), await_calibrated(plan, entries.places, gives_up), threshold)
+              : centroid(plan, front(), entries.places.x, threshold, gives_up);
+      if (__any_sync(WHOLE_WARP, common.withdrawn))
+        break;
+      if (is_pyramid() ? point < part().end_point : lane() == 0) {
         totals.flux += moments.flux;
         float divisor = shares_flux() ? common_flux : moments.flux;
         bool lit = divisor > front().min_flux;
@@ -187,32 +188,37 @@ protected:
 
   /* False if the request was withdrawn. */
   __device__ bool find_slopes() const {
-    __shared__ uint4 scratch[RESIDENT_WARPS + 1];
+    /* Until a pixel has come the host may drop the request, so nothing is touched before. */
+    if (__syncthreads_or(is_watcher() && !await_pixels(1, false)))
+      return false;
     const Point entries = look_up(first_point());
-    Totals pixels;
+    Totals totals;
+    float scale = 1;
 #pragma unroll 1
-    for (unsigned pass = 0; pass < (front().normalizes ? 2 : 1); pass++) {
-      float scale = pass == 0 ? 1 : 1 / pixels.flux;
-      pixels = {};
-      bool is_last = pass == 1 || !front().normalizes;
-      if (!calibrate(pass == 1, scale, pixels) ||
-          !share(is_last ? FUSED_SET_PIXELS : FUSED_SET_PIXEL_FLUX, pixels, scratch, true))
+    for (bool only_flux = front().normalizes;; only_flux = false) {
+      FusedSet set = only_flux ? FUSED_SET_PIXEL_FLUX : FUSED_SET_PIXELS;
+      totals = {};
+      if (!calibrate(only_flux, scale, totals) || !post(set, totals) ||
+          ((only_flux || front().threshold_of == GMM_OF_FRAME) && !collect(set, totals)))
         return false;
+      if (!only_flux)
+        break;
+      scale = 1 / totals.flux;
     }
     const float threshold = front().threshold_of == GMM_OF_FRAME
-                                ? part_of_peak(front().threshold, pixels.peak)
+                                ? part_of_peak(front().threshold, totals.peak)
                                 : front().threshold;
     float common_flux = 0;
 #pragma unroll 1
     for (bool only_flux = shares_flux();; only_flux = false) {
-      Totals points = measure(entries, threshold, only_flux, common_flux);
-      if (!only_flux) {
-        post(FUSED_SET_POINTS, points, scratch, false);
-        return true;
-      }
-      if (!share(FUSED_SET_POINT_FLUX, points, scratch, false))
+      FusedSet set = only_flux ? FUSED_SET_POINT_FLUX : FUSED_SET_POINTS;
+      if (!post(set, measure(entries, threshold, only_flux, common_flux)))
         return false;
-      common_flux = points.flux / (front().divisor == GMM_BY_MEAN ? front().points : 1);
+      if (!only_flux)
+        return true;
+      if (!collect(set, totals))
+        return false;
+      common_flux = totals.flux / (front().divisor == GMM_BY_MEAN ? front().points : 1);
     }
   }
 };

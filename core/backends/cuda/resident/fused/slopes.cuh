@@ -19,57 +19,71 @@ struct Moments {
   float x, y, flux;
 };
 
+/* Gives each lane its pixels of the calibrated frame, once all of the warp's have come. If the wait
+ * is given up, they are NaN. */
+template <typename GivesUp>
+static __device__ inline float4 await_calibrated(const FusedPlan &plan, uint4 places,
+                                                 GivesUp gives_up) {
+  const volatile guint32 *frame = reinterpret_cast<guint32 *>(plan.calibrated);
+  for (unsigned spins = 1;; spins++) {
+    uint4 words = {frame[places.x], frame[places.y], frame[places.z], frame[places.w]};
+    if (__all_sync(WHOLE_WARP, has_come(words)) || gives_up(spins))
+      return floats_in(words);
+  }
+}
+
 /* By a whole warp. `threshold` is in counts unless it is of the subaperture. */
+template <typename GivesUp>
 static __device__ inline Moments centroid(const FusedPlan &plan, const GmmFront &front,
-                                          unsigned corner, float threshold) {
-  constexpr unsigned AT_ONCE = 4;
+                                          unsigned corner, float threshold, GivesUp gives_up) {
   const unsigned size = front.size, count = size * size;
-  auto place_of = [&](unsigned i) { return corner + i / size * front.width + i % size; };
-  if (front.threshold_of == GMM_OF_SUBAPERTURE) {
-    float peak = -FLT_MAX;
-    for (unsigned i = lane(); i < count; i += WARP)
-      peak = fmaxf(peak, __ldcg(plan.calibrated + place_of(i)));
+  const float *weights = reinterpret_cast<const float *>(plan.tables[GMM_TABLE_WEIGHTS]);
+  const float centre = (size - 1) / 2.0F;
+  Moments sums{};
+  float peak = -FLT_MAX;
+#pragma unroll 1
+  for (bool only_peak = front.threshold_of == GMM_OF_SUBAPERTURE;; only_peak = false) {
+    for (unsigned first = lane(); first - lane() < count; first += 4 * WARP) {
+      unsigned places[4];
+      float factors[4], xs[4], ys[4];
+#pragma unroll
+      for (unsigned k = 0; k < 4; k++) {
+        unsigned i = min(first + k * WARP, count - 1);
+        places[k] = corner + i / size * front.width + i % size;
+        xs[k] = i % size - centre;
+        ys[k] = i / size - centre;
+        factors[k] =
+            front.weighting == GMM_UNWEIGHTED
+                ? 1
+                : __ldcg(weights + (front.weighting == GMM_WEIGHTS_OF_FRAME ? places[k] : i));
+      }
+      float4 pixels =
+          await_calibrated(plan, make_uint4(places[0], places[1], places[2], places[3]), gives_up);
+#pragma unroll
+      for (unsigned k = 0; k < 4; k++) {
+        float value = above_threshold(value_in(pixels, k), threshold, front.zeroes) * factors[k];
+        value = first + k * WARP < count && !only_peak ? value : 0;
+        peak = fmaxf(peak, value_in(pixels, k));
+        sums = {sums.x + value * xs[k], sums.y + value * ys[k], sums.flux + value};
+      }
+    }
+    if (!only_peak)
+      return {warp_total(sums.x), warp_total(sums.y), warp_total(sums.flux)};
     for (unsigned distance = WARP / 2; distance > 0; distance /= 2)
       peak = fmaxf(peak, __shfl_xor_sync(WHOLE_WARP, peak, distance));
     threshold = part_of_peak(threshold, peak);
   }
-  const float *weights = reinterpret_cast<const float *>(plan.tables[GMM_TABLE_WEIGHTS]);
-  const float centre = (size - 1) / 2.0F;
-  Moments sums{};
-  for (unsigned first = lane(); first < count; first += AT_ONCE * WARP) {
-    float pixels[AT_ONCE], factors[AT_ONCE];
-#pragma unroll
-    for (unsigned k = 0; k < AT_ONCE; k++) {
-      unsigned i = min(first + k * WARP, count - 1);
-      pixels[k] = __ldcg(plan.calibrated + place_of(i));
-      factors[k] =
-          front.weighting == GMM_UNWEIGHTED
-              ? 1
-              : __ldcg(weights + (front.weighting == GMM_WEIGHTS_OF_FRAME ? place_of(i) : i));
-    }
-#pragma unroll
-    for (unsigned k = 0; k < AT_ONCE; k++) {
-      unsigned i = first + k * WARP;
-      float value =
-          i < count ? above_threshold(pixels[k], threshold, front.zeroes) * factors[k] : 0;
-      sums.x += value * (i % size - centre);
-      sums.y += value * (i / size - centre);
-      sums.flux += value;
-    }
-  }
-  return {warp_total(sums.x), warp_total(sums.y), warp_total(sums.flux)};
 }
 
-/* By one thread. */
-static __device__ inline Moments compare_pupils(const FusedPlan &plan, const GmmFront &front,
-                                                uint4 places, float threshold) {
-  float a = __ldcg(plan.calibrated + places.x), b = __ldcg(plan.calibrated + places.y);
-  float c = __ldcg(plan.calibrated + places.z), d = __ldcg(plan.calibrated + places.w);
+/* By one thread, from the pixels of its point in the four pupils. */
+static __device__ inline Moments compare_pupils(const GmmFront &front, float4 pixels,
+                                                float threshold) {
   if (front.threshold_of == GMM_OF_SUBAPERTURE)
-    threshold = part_of_peak(threshold, fmaxf(fmaxf(a, b), fmaxf(c, d)));
-  a = above_threshold(a, threshold, front.zeroes);
-  b = above_threshold(b, threshold, front.zeroes);
-  c = above_threshold(c, threshold, front.zeroes);
-  d = above_threshold(d, threshold, front.zeroes);
+    threshold =
+        part_of_peak(threshold, fmaxf(fmaxf(pixels.x, pixels.y), fmaxf(pixels.z, pixels.w)));
+  float a = above_threshold(pixels.x, threshold, front.zeroes);
+  float b = above_threshold(pixels.y, threshold, front.zeroes);
+  float c = above_threshold(pixels.z, threshold, front.zeroes);
+  float d = above_threshold(pixels.w, threshold, front.zeroes);
   return {(a - b) + (c - d), (a - c) + (b - d), (a + b) + (c + d)};
 }

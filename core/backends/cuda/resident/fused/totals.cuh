@@ -1,5 +1,5 @@
 /* Sums over a frame that all workers add to. Each posts its share to a set in device memory, which
- * starts as EMPTY; so reading a set is also a barrier between the workers. */
+ * starts as EMPTY. */
 #pragma once
 
 #include "core/backends/cuda/resident/fused/common.cuh"
@@ -56,7 +56,6 @@ static __device__ inline bool await_totals(const FusedPlan &plan, const Resident
       for (unsigned i = 0; i < AT_ONCE; i++)
         seen[i] = first + i * WARP < group.workers ? peek_quad(shares + first + i * WARP)
                                                    : Totals().words();
-      guint64 news = read_news(plan);
       bool come = true;
       Totals sum = totals;
 #pragma unroll
@@ -68,7 +67,7 @@ static __device__ inline bool await_totals(const FusedPlan &plan, const Resident
         totals = sum;
         break;
       }
-      if (gives_up(news, spins))
+      if (gives_up(spins))
         return false;
     }
   }

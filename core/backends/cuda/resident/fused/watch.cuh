@@ -79,6 +79,15 @@ protected:
     return __any_sync(WHOLE_WARP, common.withdrawn);
   }
 
+  /* For a wait in which the watcher may take no part. */
+  __device__ bool gives_up_unaided(unsigned spins) const {
+    constexpr unsigned SPINS_PER_LOOK = 64;
+    if (spins % SPINS_PER_LOOK == 0 &&
+        (is_withdrawn(read_news(plan)) || now_ns() > common.deadline))
+      common.withdrawn = true;
+    return __any_sync(WHOLE_WARP, common.withdrawn);
+  }
+
   /* For the first warp. A request that the input block has started is served, also after it has
    * left. */
   __device__ bool await_request() const {
@@ -119,10 +128,12 @@ protected:
     }
   }
 
-  __device__ bool await_pixels(unsigned end) const {
+  /* Asking the host itself saves a hop, but does not tell that the input block is ready. */
+  __device__ bool await_pixels(unsigned end, bool asks_host) const {
     for (unsigned spins = 1;; spins++) {
+      guint64 own = asks_host ? peek_word(&group.doorbell->fused[FUSED_PROGRESS]) : 0;
       guint64 news = read_news(plan);
-      FusedWord progress = word_of_lane(news, FUSED_PROGRESS);
+      FusedWord progress = word_of_lane(asks_host ? own : news, FUSED_PROGRESS);
       unsigned number = common.request.number();
       if (word_of_lane(news, FUSED_START).start.number == number ||
           (progress.progress.number == number && progress.progress.pixels >= end))

@@ -106,8 +106,7 @@ class FusedWorker : FusedSensor {
       for (unsigned i = 0; i < QUADS; i++) {
         uint4 quad = wanted ? peek_quad(from + 4 * i) : uint4{};
         come &= has_come(quad);
-        x[i] = {__uint_as_float(quad.x), __uint_as_float(quad.y), __uint_as_float(quad.z),
-                __uint_as_float(quad.w)};
+        x[i] = floats_in(quad);
       }
       if (__all_sync(WHOLE_WARP, come))
         return true;
