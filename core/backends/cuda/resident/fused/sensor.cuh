@@ -68,6 +68,10 @@ class FusedSensor : public FusedWatch {
     return true;
   }
 
+  __device__ bool await_together(unsigned pixels) const {
+    return !__syncthreads_or(is_watcher() && !await_pixels(pixels));
+  }
+
   /* A quad at an end of the part is done whole, but only the part's own pixels are counted. */
   __device__ uint4 calibrate_quad(unsigned quad, uint4 raw, const Calibration &calibration,
                                   float scale, Totals &totals) const {
@@ -97,8 +101,7 @@ class FusedSensor : public FusedWatch {
         if (4 * quad(i) < end)
           calibrations[i].load(plan, front(), quad(i));
       }
-      if (__syncthreads_or(is_watcher() &&
-                           !await_pixels(min(end, first + FUSED_PIECE_PIXELS), true)))
+      if (!await_together(min(end, first + FUSED_PIECE_PIXELS)))
         return false;
       uint4 raw[QUADS];
 #pragma unroll
@@ -189,7 +192,7 @@ protected:
   /* False if the request was withdrawn. */
   __device__ bool find_slopes() const {
     /* Until a pixel has come the host may drop the request, so nothing is touched before. */
-    if (__syncthreads_or(is_watcher() && !await_pixels(1, false)))
+    if (!await_together(1))
       return false;
     const Point entries = look_up(first_point());
     Totals totals;
@@ -205,6 +208,9 @@ protected:
         break;
       scale = 1 / totals.flux;
     }
+    /* All warps at once would keep the L2 cache busy, and slow the pixels down. */
+    if (!await_together(part().end_pixel))
+      return false;
     const float threshold = front().threshold_of == GMM_OF_FRAME
                                 ? part_of_peak(front().threshold, totals.peak)
                                 : front().threshold;

@@ -128,12 +128,10 @@ protected:
     }
   }
 
-  /* Asking the host itself saves a hop, but does not tell that the input block is ready. */
-  __device__ bool await_pixels(unsigned end, bool asks_host) const {
+  __device__ bool await_pixels(unsigned end) const {
     for (unsigned spins = 1;; spins++) {
-      guint64 own = asks_host ? peek_word(&group.doorbell->fused[FUSED_PROGRESS]) : 0;
       guint64 news = read_news(plan);
-      FusedWord progress = word_of_lane(asks_host ? own : news, FUSED_PROGRESS);
+      FusedWord progress = word_of_lane(news, FUSED_PROGRESS);
       unsigned number = common.request.number();
       if (word_of_lane(news, FUSED_START).start.number == number ||
           (progress.progress.number == number && progress.progress.pixels >= end))
