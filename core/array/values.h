@@ -51,7 +51,3 @@ GmmType gmm_encoding_exact_type(const GmmEncoding *encoding);
 /* Copies `count` values in host memory, from index `first`, into a plain run of type `to`: a
  * working type, or the exact type. */
 void gmm_values_read(const GmmValues *values, gsize first, gsize count, GmmType to, void *target);
-
-/* The same for a large run that this core will not read again, and that should not push its other
- * data out of the cache. */
-void gmm_values_stream(const GmmValues *values, gsize first, gsize count, GmmType to, void *target);

@@ -198,6 +198,13 @@ gboolean gmm_fused_expects(const GmmFused *self, const GmmColumns *columns) {
          (!columns->part || memcmp(&request->part, columns->part, sizeof request->part) == 0);
 }
 
+/* What the first product's sums meet. The device has read the tables since they were written. */
+static void fetch_tables(const GmmFused *self) {
+  gmm_fetch_from_afar(self->parts->handover.earlier, 0,
+                      (self->products[1].engine ? GMM_HANDOVER_TABLES : 2) * self->forecast.count *
+                          sizeof(float));
+}
+
 /* Slices leave no gap between frames, but a restart or an upload among the early ones delays no
  * result. */
 void gmm_fused_await_last_slice(GmmFused *self) {
@@ -242,16 +249,11 @@ const void *gmm_fused_pixels(const GmmFused *self) {
   return self->parts->frame;
 }
 
-/* What the first product's sums meet. The device has read the tables since they were written. */
-static void fetch_tables(const GmmFused *self) {
-  gsize bytes = self->forecast.count * sizeof(float);
-  gmm_fetch_from_afar(self->parts->handover.earlier, 0,
-                      (self->products[1].engine ? GMM_HANDOVER_TABLES : 2) * bytes);
-}
-
 const GmmFrontSummary *gmm_fused_take_summary(GmmFused *self, GError **error) {
-  if (self->summary_awaited)
+  if (self->summary_awaited) {
     fetch_tables(self);
+    gmm_reclaim(self->products[0].results, self->forecast.count * sizeof(float));
+  }
   return add_summary(self, error) ? &self->summary : NULL;
 }
 

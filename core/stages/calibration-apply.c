@@ -316,10 +316,11 @@ static gboolean describe(const GmmStage *stage, GmmFrontDescription *description
 }
 
 static float foresee_ratio(const GmmStage *stage, const GmmValues *frame) {
-  if (!has_plain_counts(stage->tables, frame))
+  const GmmCalibrationTables *tables = stage->tables;
+  float guess = guess_scale((const GmmCalibration *)stage);
+  if (!has_plain_counts(tables, frame) || guess > tables->most_scale)
     return 0;
-  return ratio_for(guess_scale((const GmmCalibration *)stage),
-                   flux_of_counts(stage->tables, frame));
+  return ratio_for(guess, flux_of_counts(tables, frame));
 }
 
 static gboolean conclude(GmmStage *stage, const GmmFrontSummary *summary) {

@@ -324,7 +324,7 @@ gboolean gmm_chain_advance(GmmChain *self, const GmmValues *values, gsize availa
 }
 
 void gmm_chain_run_ahead(GmmChain *self, const GmmValues *values) {
-  if (self->diverged || gmm_chain_has_slopes_on_device(self))
+  if (self->diverged || self->started)
     return;
   if (!self->from_pixels) {
     announce_rest(self, FALSE);
@@ -337,11 +337,10 @@ void gmm_chain_run_ahead(GmmChain *self, const GmmValues *values) {
     return;
   const GmmStage *stage = normalising_stage(self);
   float ratio = stage ? stage->progress.ratio : 1;
-  self->diverged = ratio == 0;
-  if (!self->diverged && !self->started) {
-    self->started = TRUE;
+  self->started = ratio != 0;
+  self->diverged = !self->started;
+  if (self->started)
     gmm_fused_start(self->fused, ratio);
-  }
 }
 
 void gmm_chain_diverge(GmmChain *self, guint index) {

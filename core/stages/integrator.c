@@ -255,6 +255,12 @@ static gboolean process(GmmStage *stage, const GmmValues *frame, float *output) 
   return TRUE;
 }
 
+static void warm_up(const GmmStage *stage) {
+  const GmmIntegrator *self = (const GmmIntegrator *)stage;
+  gmm_array_warm_up(self->integral);
+  gmm_array_warm_up(self->command.draft);
+}
+
 INLINE void describe_as(Step step, Kind kind, const double *state, double weight,
                         const GmmLinearStep *linear, gsize count) {
   float *restrict scale = linear->scale;
@@ -363,4 +369,5 @@ const GmmStageType gmm_integrator_stage = {.size = sizeof(GmmIntegrator),
                                            .close = close_state,
                                            .process = process,
                                            .after_push = after_push,
+                                           .warm_up = warm_up,
                                            .describe = describe};

@@ -306,6 +306,11 @@ static gboolean process(GmmStage *stage, const GmmValues *frame, float *output) 
   return TRUE;
 }
 
+static void warm_up(const GmmStage *stage) {
+  gmm_array_warm_up(((const GmmMirrorTables *)stage->tables)->offset);
+  gmm_array_warm_up(((const GmmMirror *)stage)->command.draft);
+}
+
 static const GmmStageCount counts[] = {
     {"held", offsetof(GmmCommand, held), FALSE},
     {"clamped", offsetof(GmmCommand, clamped), FALSE},
@@ -322,4 +327,5 @@ const GmmStageType gmm_mirror_stage = {.size = sizeof(GmmMirror),
                                        .free_tables = gmm_mirror_tables_free,
                                        .open = open_state,
                                        .close = close_state,
-                                       .process = process};
+                                       .process = process,
+                                       .warm_up = warm_up};

@@ -53,8 +53,8 @@ typedef struct {
   /* Adds what `process` would do now. FALSE if a device cannot do that. */
   gboolean (*describe)(const GmmStage *stage, GmmFrontDescription *description);
 
-  /* Without a sensor: the `ratio` that `advance` will find for this whole frame, to rounding, where
-   * that can be told much sooner; otherwise 0. */
+  /* Without a sensor: the `ratio` that `advance` would find for this whole frame, where that can be
+   * told much sooner; otherwise 0. */
   float (*foresee_ratio)(const GmmStage *stage, const GmmValues *frame);
 
   /* With a sensor, in place of `process`. FALSE, with nothing changed, unless the frame is good. */
@@ -85,6 +85,9 @@ typedef struct {
   /* Optional. The work that can wait until the output has left. The tables are still there, and
    * the frame is not. It may be called more than once for a frame. */
   void (*after_push)(GmmStage *stage);
+
+  /* Optional, for a fused chain: draws what `process` will use into the cache. */
+  void (*warm_up)(const GmmStage *stage);
 
   /* Optional, for a fused chain. The first `available` values of the frame have come: writes the
    * outputs that they complete, and moves `progress` on. If the frame arrives whole, `process`

@@ -288,10 +288,17 @@ static void take_swap(GmmStageElement *element, GstBuffer *next) {
   gmm_stage_use(element->stage, self->version->tables);
 }
 
+static void warm_up(GmmStageElement *element) {
+  const GmmStage *stage = element->stage;
+  gmm_output_pool_warm_up(&GMM_AO_ELEMENT(element)->pool);
+  if (stage->type->warm_up && stage->tables && element->has_had_frame)
+    stage->type->warm_up(stage);
+}
+
 static gboolean read_input(GmmAoElement *self, GstBuffer *buffer, GmmStageInput *input) {
   GError *error = NULL;
   if (gmm_stage_element_read(&self->parent, buffer, &self->format, self->slice, input, &error)) {
-    gmm_stage_element_add_slice(&self->parent, self->slice, FALSE, input);
+    gmm_stage_element_add_slice(&self->parent, self->slice, input);
     return TRUE;
   }
   gmm_slicer_spoil(&self->parent.slicer);
@@ -378,6 +385,7 @@ static void gmm_ao_element_class_init(GmmAoElementClass *klass) {
   G_OBJECT_CLASS(klass)->finalize = finalize;
   klass->parent.start = start;
   klass->parent.take_swap = take_swap;
+  klass->parent.warm_up = warm_up;
   klass->parent.stop = stop;
   klass->parent.reload = gmm_ao_tables_reload;
   klass->parent.release = gmm_ao_tables_release;

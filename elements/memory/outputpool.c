@@ -81,6 +81,11 @@ void *gmm_output_pool_peek(GmmOutputPool *self, gsize size) {
 void gmm_output_pool_refill(GmmOutputPool *self) {
   if (self->pool && !self->next &&
       fetch(self, self->size, GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT) == GST_FLOW_OK)
+    gmm_output_pool_warm_up(self);
+}
+
+void gmm_output_pool_warm_up(const GmmOutputPool *self) {
+  if (self->next)
     gmm_reclaim(self->map.data, self->size);
 }
 

@@ -26,4 +26,7 @@ void *gmm_output_pool_peek(GmmOutputPool *self, gsize size);
 /* While no frame waits: gets the next buffer ready, if the pool has one to give at once. */
 void gmm_output_pool_refill(GmmOutputPool *self);
 
+/* Draws that buffer into the cache again. */
+void gmm_output_pool_warm_up(const GmmOutputPool *self);
+
 void gmm_output_pool_clear(GmmOutputPool *self);

@@ -8,6 +8,7 @@ static void clear_group(gpointer data) {
   g_clear_error(&group->error);
   g_free(group->links);
   g_free(group->members);
+  g_ptr_array_unref(group->followers);
 }
 
 static void release_group(gpointer group) {
@@ -83,6 +84,7 @@ static void leave(GmmStageElement *self) {
     gmm_fusion_release(group, 0);
     gmm_chain_free(group->chain);
     group->chain = NULL;
+    g_ptr_array_set_size(group->followers, 0);
     for (guint i = 0; i < group->count; i++)
       group->members[i].element->fusion.planned = FALSE;
   }
@@ -174,6 +176,9 @@ static gboolean open_group(const GPtrArray *row, const Plan *plan, GError **erro
     group->links[i] =
         (GmmChainLink){element->stage, element->fusion.inputs, element->fusion.outputs, NULL};
   }
+  group->followers = g_ptr_array_new_with_free_func(gst_object_unref);
+  for (guint i = plan->members; i < plan->elements; i++)
+    g_ptr_array_add(group->followers, gst_object_ref(at(row, i)));
   group->chain =
       gmm_chain_new(group->links, group->count, group->first, at(row, 0)->slicer.slices, error);
   gboolean opened = group->chain != NULL;

@@ -117,6 +117,25 @@ static gboolean get_ahead(GmmFusion *group, GstBuffer *input) {
   return TRUE;
 }
 
+/* A sensor's large frame has pushed out of the cache what the elements after the device will use.
+ */
+static void warm_up(GmmFusion *group) {
+  for (guint i = group->first; i < group->count; i++)
+    gmm_output_pool_warm_up(&group->members[i].element->fusion.pool);
+  for (guint i = 0; i < group->followers->len; i++) {
+    GmmStageElement *element = g_ptr_array_index(group->followers, i);
+    GstPad *pad = element->parent.sinkpad;
+    if (!GST_PAD_STREAM_TRYLOCK(pad))
+      continue;
+    GST_OBJECT_LOCK(pad);
+    gboolean streams = !GST_PAD_IS_FLUSHING(pad);
+    GST_OBJECT_UNLOCK(pad);
+    if (streams)
+      GMM_STAGE_ELEMENT_GET_CLASS(element)->warm_up(element);
+    GST_PAD_STREAM_UNLOCK(pad);
+  }
+}
+
 /* For each slice that reaches the first member. The device gets it before it is gathered. */
 static void lead(GmmFusion *group, GstBuffer *input, GmmStageInput *read, GmmSlice slice) {
   GmmStageElement *element = group->members[0].element;
@@ -135,13 +154,15 @@ static void lead(GmmFusion *group, GstBuffer *input, GmmStageInput *read, GmmSli
     gmm_chain_diverge(group->chain, 0);
   else if (!succeeds(group, gmm_chain_send_slice(group->chain, read->values, &group->error)))
     return;
-  gmm_stage_element_add_slice(element, slice, gmm_chain_has_slopes_on_device(group->chain), read);
+  gmm_stage_element_add_slice(element, slice, read);
   if (slice.last)
     gmm_chain_run_ahead(group->chain, read->values);
   else
     succeeds(group, gmm_chain_advance(group->chain, read->values,
                                       group->links[0].inputs / slices * (slice.index + 1),
                                       slice.index + 2 == slices, &group->error));
+  if (slice.index + 2 == slices && gmm_chain_has_slopes_on_device(group->chain))
+    warm_up(group);
 }
 
 /* Each member's part */

@@ -25,15 +25,13 @@ gboolean gmm_stage_element_read(GmmStageElement *self, GstBuffer *buffer,
   return TRUE;
 }
 
-void gmm_stage_element_add_slice(GmmStageElement *self, GmmSlice slice, gboolean spare,
-                                 GmmStageInput *input) {
+void gmm_stage_element_add_slice(GmmStageElement *self, GmmSlice slice, GmmStageInput *input) {
   const GmmValues *values = input->values;
   const GmmArray *frame = self->gathered;
   if (!frame || !values)
     return;
   gsize bytes = values->count * gmm_type_size(frame->type);
-  (spare ? gmm_values_stream : gmm_values_read)(values, 0, values->count, frame->type,
-                                                (char *)frame->data + slice.index * bytes);
+  gmm_values_read(values, 0, values->count, frame->type, (char *)frame->data + slice.index * bytes);
   input->gathered = gmm_values_of(frame->type, frame->data, frame->shape.axes[0]);
   input->values = &input->gathered;
 }

@@ -26,9 +26,8 @@ gboolean gmm_stage_element_read(GmmStageElement *self, GstBuffer *buffer,
                                 GError **error);
 
 /* Due after that. Where slices are gathered, the values become the whole frame, of which the slices
- * up to this one have come. It is `spare` if it will probably not be read. */
-void gmm_stage_element_add_slice(GmmStageElement *self, GmmSlice slice, gboolean spare,
-                                 GmmStageInput *input);
+ * up to this one have come. */
+void gmm_stage_element_add_slice(GmmStageElement *self, GmmSlice slice, GmmStageInput *input);
 
 /* A mapped buffer for the frame that `input` ends, with its metadata but not flagged GAP. */
 GstFlowReturn gmm_stage_element_new_output(GmmStageElement *self, GmmOutputPool *pool, gsize size,

@@ -83,6 +83,10 @@ typedef struct {
   /* Between two frames: takes what the reloader offers, if anything, from the buffer `next` on. */
   void (*take_swap)(GmmStageElement *self, GstBuffer *next);
   GmmDiscardFunc discard;
+
+  /* For an element that can follow a chain's last product: a frame is about to come. With the
+   * stream lock, on a pad that is not flushing. */
+  void (*warm_up)(GmmStageElement *self);
 } GmmStageElementClass;
 
 GType gmm_stage_element_get_type(void);

@@ -5,7 +5,10 @@
 /* Fewer tiles than this do not pay for the mailbox line of one more segment. */
 #define SEGMENT_TILES (2 * (guint64)RESIDENT_WARPS)
 
+/* A segment may grow to this size to fill its first line of the mailbox, and to the second to fill
+ * a later one. Both fit on the chip. */
 #define FUSED_SEGMENT_BYTES ((gsize)128 << 10)
+#define FUSED_ROUNDED_BYTES ((gsize)160 << 10)
 
 /* How much of the L2 cache can hold the matrix. Its halves each keep a copy of what both read. */
 #define USABLE_CACHE 0.5
@@ -29,6 +32,9 @@ static guint choose_fused_rows(const CudaRows *matrix, guint workers) {
     return 0;
   guint passes = divide_up(matrix->rows, (guint64)workers * FUSED_SEGMENT_ROWS);
   guint rows = divide_up(matrix->rows, (guint64)workers * passes);
+  guint in_whole_lines = divide_up(rows, FUSED_LINE_WORDS) * FUSED_LINE_WORDS;
+  if (rows > FUSED_LINE_WORDS && in_whole_lines * matrix->slice_bytes <= FUSED_ROUNDED_BYTES)
+    return in_whole_lines;
   return MAX(rows, MIN(FUSED_LINE_WORDS, FUSED_SEGMENT_BYTES / matrix->slice_bytes));
 }
 

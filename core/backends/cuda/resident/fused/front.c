@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* A sensor costs the device some µs whatever its size, in which the host does about this many. */
-#define LEAST_SENSOR_PIXELS 24576
+/* A sensor costs the device about 10 µs whatever its size, in which the host does about this many.
+ */
+#define LEAST_SENSOR_PIXELS 30000
 
 /* That are converted at a time for the wire: few, so that the first are soon on their way. */
 #define WIRE_PIXELS 1024
@@ -69,12 +70,18 @@ static void send_to_frame(const FusedParts *self, gsize first, const GmmValues *
   const GmmFrontPart *part = &self->details.part;
   gsize size = gmm_type_size(part->front.type);
   gsize origin = (gsize)part->first_pixel / 4 * 4;
+  gboolean as_sent = gmm_values_are_plain(values, part->front.type);
   gsize all = values->count;
+  if (as_sent)
+    gmm_fetch_from_afar(values->data, 0, MIN(all, FUSED_PIECE_PIXELS) * size);
   for (gsize done = 0; done < all;) {
     gsize count =
         MIN(all - done, FUSED_PIECE_PIXELS - (first + done - origin) % FUSED_PIECE_PIXELS);
-    gmm_values_stream(values, done, count, part->front.type,
-                      (char *)self->plan->frame + (first + done) * size);
+    if (as_sent)
+      gmm_fetch_from_afar(values->data, (ptrdiff_t)((done + count) * size),
+                          MIN(all - done - count, FUSED_PIECE_PIXELS) * size);
+    gmm_values_read(values, done, count, part->front.type,
+                    (char *)self->plan->frame + (first + done) * size);
     done += count;
     gmm_cuda_fused_ring(
         self, FUSED_PROGRESS,

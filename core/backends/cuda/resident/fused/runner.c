@@ -88,6 +88,9 @@ static void announce(GmmFusedParts *base, const GmmRequest *request) {
   else if (kind == FUSED_PIXELS)
     gmm_mailbox_empty(self->plan->wire, self->wire_values * size / sizeof(guint32));
   gmm_cuda_announce_fused(self, kind, request, runs);
+  if (kind == FUSED_SLOPES)
+    gmm_reclaim((char *)self->plan->frame + part->first_pixel * size,
+                (part->end_pixel - part->first_pixel) * size);
 }
 
 static void send_values(GmmFusedParts *base, GmmBand columns, const float *x) {
