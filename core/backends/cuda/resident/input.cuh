@@ -189,6 +189,6 @@ static __device__ inline void run_input_block(const ResidentLaunch &launch,
    * has posted any of it, since each needs every piece. */
   if (threadIdx.x == 0) {
     command_of(group) = guint64{launch.id} << 32 | served.bits;
-    group.doorbell->served[(launch.id + 1) % 2] = served.bits;
+    group.doorbell->served = served.bits;
   }
 }

@@ -2,6 +2,7 @@
 #include "core/backends/cuda/resident/fused/input.cuh"
 #include "core/backends/cuda/resident/fused/worker.cuh"
 #include "core/backends/cuda/resident/input.cuh"
+#include "core/backends/cuda/resident/opening.cuh"
 #include "core/backends/cuda/resident/product.cuh"
 
 #include <initializer_list>
@@ -17,16 +18,14 @@ static __global__ void __launch_bounds__(THREADS, 1)
     resident(const __grid_constant__ ResidentLaunch launch) {
   extern __shared__ uint4 rings[];
   __shared__ float sums[RESIDENT_WARPS][WARP];
-  __shared__ guint32 request, last_served;
+  __shared__ guint32 request;
   unsigned index = 0;
   while (blockIdx.x > launch.groups[index].first_block + launch.groups[index].workers)
     index++;
   const ResidentGroup group = launch.groups[index];
-  if (threadIdx.x == 0)
-    last_served = __ldcv(
-        &(group.fused ? group.doorbell->fused_served : group.doorbell->served)[launch.id % 2]);
-  __syncthreads();
-  const ResidentRequest served = request_in(last_served);
+  ResidentRequest served;
+  if (!open_launch(launch, launch.groups[index], served))
+    return;
   if (HAS_FUSED && group.fused && blockIdx.x == group.first_block)
     FusedInputBlock(launch, launch.groups[index], served.bits).run();
   else if (HAS_FUSED && group.fused)

@@ -44,15 +44,15 @@ typedef struct {
   guint64 address; /* of the frame, and from RESIDENT_ADDRESS_BITS up the request's number */
   guint64 stop;    /* the id of a launch that is asked to end, or RESIDENT_STOP_ALL */
   guint64 fused[FUSED_WORDS];
-  /* The last request that the device has carried out. A launch may be queued before that is known,
-   * so it reads the word of its id's parity, and writes the other as it leaves. */
-  guint32 served[2], fused_served[2];
+  /* Written by the device as it leaves: the last request that it has carried out. */
+  guint32 served, fused_served;
 } ResidentDoorbell;
 
 /* In device memory, followed by a flag for each piece, and then by the pieces as floats. */
-typedef struct {
+typedef struct __attribute__((aligned(RESIDENT_FLAG_WORDS * sizeof(guint32)))) {
   guint64 command; /* the request, and in the upper half the launch that has ended, if any */
-  guint32 unused[RESIDENT_FLAG_WORDS - 2];
+  guint64 opening; /* the request served before, and in the upper half the launch that has begun */
+  FusedPlan plan;  /* a copy, for that launch */
 } ResidentInput;
 
 typedef struct {
@@ -68,7 +68,7 @@ typedef struct {
 } ResidentGroup;
 
 typedef struct {
-  guint32 id;       /* counts launches, from 1; odd and even ones take turns */
+  guint32 id;       /* counts launches, from 1 */
   guint32 lifetime; /* in ns, after which the kernel ends unasked */
   guint32 depth;    /* tiles that each warp holds in shared memory */
   guint32 n_groups;

@@ -66,7 +66,7 @@ static gboolean allocate_resident(CudaSlot *slot, GError **error) {
   /* As though the last slice of a frame in this slot had just been served. */
   part->resident->request =
       (ResidentRequest){{.slot = slot->index, .slice = group->matrix.slices - 1}};
-  group->doorbell->served[0] = group->doorbell->served[1] = part->resident->request.bits;
+  group->doorbell->served = part->resident->request.bits;
   gsize input_bytes =
       sizeof *group->input + pieces * RESIDENT_FLAG_WORDS * sizeof(guint32) + frame_bytes;
   group->input = gmm_cuda_allocate(input_bytes, "a frame", error);

@@ -74,7 +74,7 @@ static void arrange(Supervisor *self) {
 
 static cudaError_t begin_launch(Supervisor *self) {
   ResidentLaunch *launch = &self->launch;
-  launch->id = launch->id % (G_MAXINT32 - 1) + 1;
+  launch->id = launch->id % G_MAXINT32 + 1;
   launch->lifetime = LIFETIME_NS;
   return gmm_cuda_launch_resident(launch, self->stream);
 }
@@ -134,16 +134,9 @@ static cudaError_t restart(Supervisor *self) {
 }
 
 static cudaError_t end_launches(Supervisor *self) {
-  const ResidentLaunch *launch = &self->launch;
   set_stop(self, RESIDENT_STOP_ALL);
   g_mutex_unlock(&pauses->lock);
   cudaError_t status = gmm_cuda_await(self->stream);
-  /* A group may be left out of any number of launches. */
-  for (guint i = 0; i < launch->n_groups; i++) {
-    ResidentDoorbell *doorbell = launch->groups[i].doorbell;
-    guint32 *served = launch->groups[i].fused ? doorbell->fused_served : doorbell->served;
-    served[launch->id % 2] = served[(launch->id + 1) % 2];
-  }
   g_mutex_lock(&pauses->lock);
   return status;
 }
@@ -249,7 +242,7 @@ void gmm_cuda_fuse(int device, CudaRegistration *first, CudaRegistration *second
   first->second = second;
   first->group.fused = plan;
   memset(first->group.doorbell->fused, 0, sizeof first->group.doorbell->fused);
-  memset(first->group.doorbell->fused_served, 0, sizeof first->group.doorbell->fused_served);
+  first->group.doorbell->fused_served = 0;
   arrange(supervisor_of(device));
 }
 

@@ -100,12 +100,12 @@ static __device__ inline void copy_details(FusedDetails &to, const FusedDetails 
   __syncwarp();
 }
 
-/* Copies the plan over the bus once for each block. */
+/* Copies the plan into the block's shared memory. */
 static __device__ inline const FusedPlan &fetch_plan(const ResidentGroup &group) {
   __shared__ FusedPlan plan;
   if (threadIdx.x < sizeof plan / sizeof(guint64))
     reinterpret_cast<guint64 *>(&plan)[threadIdx.x] =
-        peek_word(reinterpret_cast<const guint64 *>(group.fused) + threadIdx.x);
+        peek_word(reinterpret_cast<const guint64 *>(&group.input->plan) + threadIdx.x);
   __syncthreads();
   return plan;
 }

@@ -255,7 +255,7 @@ public:
     if (threadIdx.x == 0) {
       __threadfence();
       post_word(&plan.input->ended, launch.id);
-      group.doorbell->fused_served[(launch.id + 1) % 2] = served;
+      group.doorbell->fused_served = served;
     }
   }
 };
