@@ -20,6 +20,7 @@ typedef struct GmmPart GmmPart;
 typedef struct {
   GmmHandover handover; /* the engine's to write, except from `announce` to the last `wait` */
   const void *frame;    /* with a sensor: the pixels that have been sent, in the front's type */
+  float *slopes;        /* and those of the requests whose summary has come */
 } GmmFusedParts;
 
 typedef struct {

@@ -245,6 +245,10 @@ gboolean gmm_fused_send_pixels(GmmFused *self, gsize first, const GmmValues *val
   return self->backend->front->send_pixels(self->parts, first, values);
 }
 
+const float *gmm_fused_slopes(const GmmFused *self) {
+  return self->parts->slopes;
+}
+
 const void *gmm_fused_pixels(const GmmFused *self) {
   return self->parts->frame;
 }

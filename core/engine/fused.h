@@ -56,11 +56,14 @@ void gmm_fused_await_last_slice(GmmFused *self);
 void gmm_fused_send(GmmFused *self, GmmBand columns, const GmmValues *values, gsize first);
 void gmm_fused_start(GmmFused *self, float ratio);
 
-/* In place of gmm_fused_send(), as GmmFrontBackend has it. With a sensor, the other two give the
- * pixels so far, and once the last request is started, the summary of the whole frame. */
+/* In place of gmm_fused_send(), as GmmFrontBackend has it. */
 gboolean gmm_fused_send_pixels(GmmFused *self, gsize first, const GmmValues *values);
-const void *gmm_fused_pixels(const GmmFused *self);
+
+/* With a sensor, once the last request is started. The pixels and slopes of the whole frame stay
+ * until the next is sent. */
 const GmmFrontSummary *gmm_fused_take_summary(GmmFused *self, GError **error);
+const void *gmm_fused_pixels(const GmmFused *self);
+const float *gmm_fused_slopes(const GmmFused *self);
 
 /* Each gives a product's output, as gmm_batch_take() does. */
 gboolean gmm_fused_take_first(GmmFused *self, GmmAlphaBeta gains, float *output, GError **error);

@@ -331,8 +331,7 @@ static gboolean conclude(GmmStage *stage, const GmmFrontSummary *summary) {
   return TRUE;
 }
 
-static void recompute(const GmmStage *stage, const GmmFront *front, const GmmValues *frame,
-                      float *signal) {
+static void recompute(const GmmStage *stage, const GmmValues *frame, float *signal) {
   GmmCalibrationTables *tables = stage->tables;
   if (!calibrate(tables, frame, -INFINITY, signal, &(double){0}))
     memset(signal, 0, tables->pixels * sizeof *signal);

@@ -282,12 +282,15 @@ gboolean gmm_chain_conclude(GmmChain *self, guint index, GError **error) {
   return !self->diverged;
 }
 
-void gmm_chain_recompute(const GmmChain *self, guint index, const GmmValues *input, float *output) {
-  const GmmStage *stage = self->links[index].stage;
-  const GmmFront *front = gmm_device_front_latest(self->device);
-  GmmValues pixels =
-      gmm_values_of(front->type, gmm_fused_pixels(self->fused), self->links[0].inputs);
-  stage->type->front->recompute(stage, front, input ? input : &pixels, output);
+void gmm_chain_give_concluded(const GmmChain *self, guint index, float *output) {
+  const GmmChainLink *link = &self->links[index];
+  if (link->stage->type->front->is_sensor) {
+    memcpy(output, gmm_fused_slopes(self->fused), link->outputs * sizeof *output);
+    return;
+  }
+  GmmValues pixels = gmm_values_of(gmm_device_front_type(self->device),
+                                   gmm_fused_pixels(self->fused), link->inputs);
+  link->stage->type->front->recompute(link->stage, &pixels, output);
 }
 
 static gboolean send_part(GmmChain *self, const GmmValues *input, gsize ready, gsize absent,

@@ -45,10 +45,10 @@ gboolean gmm_chain_has_slopes_on_device(const GmmChain *self);
 
 /* If so, this takes the place of `process` for the front's stage at `index`. FALSE, usually without
  * an error, if `process` is needed after all. Otherwise the second gives the stage's output, should
- * it be wanted before the frame ends. `input` is that of the stage before, or NULL for the first.
+ * it be wanted before the frame ends.
  */
 gboolean gmm_chain_conclude(GmmChain *self, guint index, GError **error);
-void gmm_chain_recompute(const GmmChain *self, guint index, const GmmValues *input, float *output);
+void gmm_chain_give_concluded(const GmmChain *self, guint index, float *output);
 
 /* The stage at `index`, in the front or the first product, has been handed something else than the
  * front worked on. From there on, stages compute from what they are given. */

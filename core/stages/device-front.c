@@ -127,6 +127,6 @@ const GmmFrontPart *gmm_device_front_next(GmmDeviceFront *self) {
   return part;
 }
 
-const GmmFront *gmm_device_front_latest(const GmmDeviceFront *self) {
-  return &self->part.front;
+GmmType gmm_device_front_type(const GmmDeviceFront *self) {
+  return self->type;
 }

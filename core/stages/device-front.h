@@ -22,5 +22,5 @@ gboolean gmm_device_front_begin(GmmDeviceFront *self, const GmmEncoding *encodin
 /* Moves on to the frame's next part, which ends with a slice and has at least one point. */
 const GmmFrontPart *gmm_device_front_next(GmmDeviceFront *self);
 
-/* Of the frame that was last begun here. */
-const GmmFront *gmm_device_front_latest(const GmmDeviceFront *self);
+/* In which the pixels of the latest frame were sent. */
+GmmType gmm_device_front_type(const GmmDeviceFront *self);

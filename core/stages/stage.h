@@ -60,9 +60,9 @@ typedef struct {
   /* With a sensor, in place of `process`. FALSE, with nothing changed, unless the frame is good. */
   gboolean (*conclude)(GmmStage *stage, const GmmFrontSummary *summary);
 
-  /* Gives the output of a frame that has been concluded, if someone asks for it. */
-  void (*recompute)(const GmmStage *stage, const GmmFront *front, const GmmValues *frame,
-                    float *output);
+  /* Before a sensor: gives the output of a frame that has been concluded, if someone asks for it.
+   */
+  void (*recompute)(const GmmStage *stage, const GmmValues *frame, float *output);
 } GmmFrontStageType;
 
 typedef struct {

@@ -31,25 +31,23 @@ static gboolean succeeds(GmmFusion *group, gboolean done) {
 static void compute_in_front(GmmFusion *group, guint index) {
   const GmmMember *member = &group->members[index];
   const GmmChainLink *link = &group->links[index];
-  if (member->ratio != 0) {
-    gmm_stage_correct_guess(link->stage, member->ratio, member->memory->values, link->outputs);
+  if (!is_pending(member))
     return;
-  }
-  GmmValues input = index > 0 ? output_of(group, index - 1) : (GmmValues){0};
-  gmm_chain_recompute(group->chain, index, index > 0 ? &input : NULL, member->memory->values);
+  if (member->ratio != 0)
+    gmm_stage_correct_guess(link->stage, member->ratio, member->memory->values, link->outputs);
+  else
+    gmm_chain_give_concluded(group->chain, index, member->memory->values);
+  member->memory->pending = FALSE;
 }
 
-/* Each needs the one before, except the first product, which has had its input. */
-void gmm_fusion_compute(GmmFusion *group, guint index) {
-  gboolean in_front = index < group->first;
-  for (guint i = in_front ? 0 : group->first; i < (in_front ? index + 1 : group->count - 1); i++) {
+/* From the first product on, each needs the one before. */
+static void compute_after_front(GmmFusion *group) {
+  for (guint i = group->first; i + 1 < group->count; i++) {
     GmmMember *member = &group->members[i];
     if (!is_pending(member))
       continue;
     GmmStage *stage = group->links[i].stage;
-    if (in_front) {
-      compute_in_front(group, i);
-    } else if (!group->failed && i == group->first) {
+    if (!group->failed && i == group->first) {
       succeeds(group, gmm_chain_take_first(group->chain, member->memory->values, &group->error));
     } else if (!group->failed) {
       GmmValues input = output_of(group, i - 1);
@@ -61,15 +59,20 @@ void gmm_fusion_compute(GmmFusion *group, guint index) {
   }
 }
 
+void gmm_fusion_compute(GmmFusion *group, guint index) {
+  if (index < group->first)
+    compute_in_front(group, index);
+  else
+    compute_after_front(group);
+}
+
 void gmm_fusion_release(GmmFusion *group, guint from) {
   /* The middle has state, so it is never left out. */
-  gmm_fusion_compute(group, group->first);
-  for (guint i = group->first; i-- > from;) {
-    GmmMember *member = &group->members[i];
-    if (is_pending(member) && member->unwanted)
-      member->memory->pending = FALSE;
-    else if (is_pending(member))
-      gmm_fusion_compute(group, i);
+  compute_after_front(group);
+  for (guint i = from; i < group->first; i++) {
+    if (is_pending(&group->members[i]) && group->members[i].unwanted)
+      group->members[i].memory->pending = FALSE;
+    compute_in_front(group, i);
   }
   for (GmmMember *member = group->members + from; member < group->members + group->count;
        member++) {
@@ -264,7 +267,7 @@ static GstFlowReturn work(GmmStageElement *self, GstBuffer *input, const GmmStre
     group->members[index - 1].unwanted = is_held_by_none_else(input);
   gboolean waits = as_given && can_wait(group, index, slice);
   if (!waits && index > group->first)
-    gmm_fusion_compute(group, group->first);
+    compute_after_front(group);
   /* A stage that was computed late could not flag its buffer. */
   if (!waits && as_given && index > group->first && follows_gap(&group->members[index]))
     slice.flags |= GST_BUFFER_FLAG_GAP;

@@ -139,8 +139,11 @@ static GmmReading new_reading(const GmmSlopes *self) {
                       .reference = tables->reference->data};
 }
 
-static void read_on(const Tables *tables, GmmReading *reading, const GmmValues *frame,
-                    gsize available, float *output) {
+static void read_pixels(GmmSlopes *self, const GmmValues *frame, gsize available, float *output) {
+  const Tables *tables = self->stage.tables;
+  GmmReading *reading = &self->reading;
+  if (self->stage.progress.blocks == 0)
+    *reading = new_reading(self);
   if (reading->ready == tables->sensor->points)
     return;
   if (tables->threshold_of == GMM_OF_FRAME) {
@@ -150,12 +153,6 @@ static void read_on(const Tables *tables, GmmReading *reading, const GmmValues *
         gmm_part_of_peak(reading->threshold, brightest_pixel(frame, tables->pixels));
   }
   tables->sensor->read(tables->sensor, reading, frame, available, output);
-}
-
-static void read_pixels(GmmSlopes *self, const GmmValues *frame, gsize available, float *output) {
-  if (self->stage.progress.blocks == 0)
-    self->reading = new_reading(self);
-  read_on(self->stage.tables, &self->reading, frame, available, output);
 }
 
 static void advance(GmmStage *stage, const GmmValues *frame, gsize available, float *output) {
@@ -228,18 +225,8 @@ static gboolean conclude(GmmStage *stage, const GmmFrontSummary *summary) {
   return TRUE;
 }
 
-/* With the numbers that the device had, which may have been changed since. */
-static void recompute(const GmmStage *stage, const GmmFront *front, const GmmValues *frame,
-                      float *output) {
-  GmmReading reading = new_reading((const GmmSlopes *)stage);
-  reading.threshold = front->threshold;
-  reading.scale = front->scale;
-  reading.min_flux = front->min_flux;
-  read_on(stage->tables, &reading, frame, frame->count, output);
-}
-
 static const GmmFrontStageType on_device = {
-    .is_sensor = TRUE, .describe = describe, .conclude = conclude, .recompute = recompute};
+    .is_sensor = TRUE, .describe = describe, .conclude = conclude};
 
 static const GmmStageCount counts[] = {{"gaps", offsetof(GmmSlopes, gaps), FALSE},
                                        {"dark", offsetof(GmmSlopes, dark), FALSE},

@@ -38,6 +38,7 @@ static const struct {
     [GMM_FIGURE_SWAPS] = {"swaps", "swaps", "%.0f", 1},
     [GMM_FIGURE_MISSES] = {"misses", "misses", "%.0f", 1},
     [GMM_FIGURE_RECOMPUTED] = {"recomputed", "recomputed", "%.0f", 1},
+    [GMM_FIGURE_FROM_PIXELS] = {"from_pixels", "from pixels", "%.0f", 1},
     [GMM_FIGURE_GROWTH] = {"growth", "growth", "%.3f", 1},
 };
 

@@ -26,8 +26,9 @@ typedef enum {
   GMM_FIGURE_STREAMED_BYTES,
   GMM_FIGURE_HOST_BYTES,
   GMM_FIGURE_SWAPS,
-  GMM_FIGURE_MISSES,     /* steps that took longer than the period */
-  GMM_FIGURE_RECOMPUTED, /* frames on which a fused chain could not run ahead */
+  GMM_FIGURE_MISSES,      /* steps that took longer than the period */
+  GMM_FIGURE_RECOMPUTED,  /* frames on which a fused chain could not run ahead */
+  GMM_FIGURE_FROM_PIXELS, /* frames that a GPU has taken as raw pixels */
   GMM_FIGURE_GROWTH,
 } GmmFigure;
 

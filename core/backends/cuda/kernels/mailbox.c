@@ -10,14 +10,22 @@ GMM_VECTORISED void gmm_mailbox_empty(guint32 *box, gsize words) {
     box[i] = GMM_MAILBOX_EMPTY;
 }
 
-/* A word changes once, so one that has been seen to arrive can be read again. */
-GMM_VECTORISED gboolean gmm_mailbox_collect(guint32 *box, gsize words, void *target) {
+static inline __attribute__((always_inline)) gboolean is_full(const guint32 *box, gsize words) {
   guint32 missing = 0;
   for (gsize i = 0; i < words; i++)
     missing |= box[i] == GMM_MAILBOX_EMPTY;
   /* Also tells the compiler that the memory changes behind its back. */
   atomic_thread_fence(memory_order_acquire);
-  if (missing)
+  return !missing;
+}
+
+GMM_VECTORISED gboolean gmm_mailbox_is_full(const guint32 *box, gsize words) {
+  return is_full(box, words);
+}
+
+/* A word changes once, so one that has been seen to arrive can be read again. */
+GMM_VECTORISED gboolean gmm_mailbox_collect(guint32 *box, gsize words, void *target) {
+  if (!is_full(box, words))
     return FALSE;
   memcpy(target, box, words * sizeof *box);
   for (gsize i = 0; i < words; i++)

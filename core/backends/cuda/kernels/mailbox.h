@@ -12,6 +12,9 @@ G_BEGIN_DECLS
 
 void gmm_mailbox_empty(guint32 *box, gsize words);
 
+/* Whether all the words have arrived. */
+gboolean gmm_mailbox_is_full(const guint32 *box, gsize words);
+
 /* Moves the words to `target` and empties them, if all have arrived. */
 gboolean gmm_mailbox_collect(guint32 *box, gsize words, void *target);
 

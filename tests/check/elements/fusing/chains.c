@@ -176,17 +176,10 @@ GST_START_TEST(test_chains_run_beside_each_other) {
 }
 GST_END_TEST;
 
-static void start_new_stream(GmmTwins *twins) {
-  for (guint side = 0; side < 2; side++) {
-    g_autofree char *id = g_strdup_printf("%u", (guint)gmm_dice_bits(&twins->dice));
-    gst_harness_push_event(twins->sides[side]->harness, gst_event_new_stream_start(id));
-  }
-}
-
 GST_START_TEST(test_state_outlasts_a_new_stream_and_a_chain_outlasts_a_restart) {
   g_autoptr(GmmTwins) twins = start_loop(3);
   send(twins, 5);
-  gmm_twins_send(twins, (GmmFrameOptions){.between_slices = start_new_stream});
+  gmm_twins_send(twins, (GmmFrameOptions){.between_slices = gmm_twins_start_new_stream});
   send(twins, 3);
   fail_unless_equals_uint64(recomputed_in(twins, 5), 0);
   for (guint side = 0; side < 2; side++)

@@ -97,7 +97,7 @@ GST_START_TEST(test_device_takes_raw_pixels) {
 }
 GST_END_TEST;
 
-/* What is only read is computed on the host besides; what is changed goes on from there. */
+/* Reading leaves the frame with the device; what is changed goes on from the host. */
 GST_START_TEST(test_probes_see_what_the_device_had) {
   for (GmmWatchKind kind = 0; kind <= GMM_WATCH_DROPS; kind++) {
     for (guint which = 0; which < 2; which++) {
@@ -133,6 +133,12 @@ GST_START_TEST(test_device_goes_on_after_faults) {
   }
   fail_unless_equals_uint64(
       send(twins, 3, (GmmFrameOptions){.between_slices = gmm_twins_restart_kernel}), 3);
+  /* The chain ends in mid-frame, and the host has the frame's first slices all the same. */
+  guint64 outputs = twins->outputs;
+  send(twins, 1, (GmmFrameOptions){.between_slices = gmm_twins_start_new_stream});
+  fail_unless_equals_uint64(twins->outputs, outputs + 1);
+  send(twins, LOADING, (GmmFrameOptions){0});
+  expect_on_device(twins);
 }
 GST_END_TEST;
 
@@ -177,6 +183,24 @@ GST_START_TEST(test_numbers_take_effect_at_once_and_tables_soon_reach_the_device
 }
 GST_END_TEST;
 
+GST_START_TEST(test_failing_device_gives_one_error_and_no_command) {
+  for (guint slices = 1; slices <= 3; slices += 2) {
+    g_autoptr(GmmTwins) twins = settle(new_twins(SHACK_HARTMANN, slices));
+    GmmHarness *fused = twins->sides[0];
+    gmm_fail_next_summary();
+    GstFlowReturn outcome = GST_FLOW_OK;
+    for (guint i = 0; i < slices && outcome == GST_FLOW_OK; i++) {
+      GstBuffer *slice = gst_buffer_new_allocate(NULL, PIXELS / slices * sizeof(guint16), NULL);
+      gst_buffer_memset(slice, 0, 5, gst_buffer_get_size(slice));
+      outcome = gmm_harness_try_push(fused, slice);
+    }
+    fail_unless_equals_int(outcome, GST_FLOW_ERROR);
+    gmm_harness_await_error(fused, GMM_SUMMARY_FAILURE);
+    gmm_harness_expect_no_output(fused);
+  }
+}
+GST_END_TEST;
+
 void gmm_add_front_tests(Suite *suite) {
   TCase *tc = gmm_tcase(suite, "fronts");
   int count = G_N_ELEMENTS(fronts);
@@ -184,5 +208,6 @@ void gmm_add_front_tests(Suite *suite) {
   gmm_add_loop_test(tc, test_probes_see_what_the_device_had, GMM_ON_LOCAL, NORMALIZING, count);
   gmm_add_loop_test(tc, test_device_goes_on_after_faults, GMM_ON_LOCAL, 0, count);
   gmm_add_test(tc, test_pixels_that_look_like_an_empty_wire_give_the_right_command, GMM_ON_LOCAL);
+  gmm_add_test(tc, test_failing_device_gives_one_error_and_no_command, GMM_ON_LOCAL);
   gmm_add_test(tc, test_numbers_take_effect_at_once_and_tables_soon_reach_the_device, GMM_ON_LOCAL);
 }

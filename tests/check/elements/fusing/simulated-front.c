@@ -2,6 +2,7 @@
 
 #include "core/backends/cuda/kernels/mailbox.h"
 #include "core/base/bits.h"
+#include "core/base/error.h"
 #include "core/engine/backend-registry.h"
 #include "tests/support/cases.h"
 
@@ -130,7 +131,7 @@ static GmmFusedParts *open_parts(GmmPart *first, GmmPart *second, GmmFrontSize s
                 .frame = g_new0(float, size.pixels),
                 .calibrated = g_new0(float, size.pixels),
                 .x = g_new0(float, 2 * size.points)};
-  self.base = (GmmFusedParts){parts->handover, self.frame};
+  self.base = (GmmFusedParts){parts->handover, self.frame, self.x};
   for (GmmFrontTable table = 0; table < GMM_FRONT_TABLES; table++)
     self.tables[table] = g_new0(guint32, gmm_front_table_words(size, table));
   return g_memdup2(&self, sizeof self);
@@ -222,6 +223,21 @@ static gboolean wait_for_summary(GmmFusedParts *base, GmmFrontSummary *summary, 
   return TRUE;
 }
 
+static __typeof__(wait_for_summary) *wait_unless_failing;
+static gboolean fails;
+
+static gboolean wait_or_fail(GmmFusedParts *parts, GmmFrontSummary *summary, gint64 deadline,
+                             GError **error) {
+  gboolean failing = fails;
+  fails = FALSE;
+  return wait_unless_failing(parts, summary, deadline, error) &&
+         (!failing || gmm_fail(error, GMM_ERROR_DEVICE, GMM_SUMMARY_FAILURE));
+}
+
+void gmm_fail_next_summary(void) {
+  fails = TRUE;
+}
+
 static void wrap(GmmBackend *backend) {
   static GmmFrontBackend front;
   static GmmFusedBackend fused;
@@ -239,6 +255,8 @@ static void wrap(GmmBackend *backend) {
     front = *real->front;
     front.least_sensor_pixels = 0;
   }
+  wait_unless_failing = front.wait_for_summary;
+  front.wait_for_summary = wait_or_fail;
   fused.front = &front;
   backend->fused = &fused;
 }

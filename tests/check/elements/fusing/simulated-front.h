@@ -8,3 +8,7 @@
 
 /* For the elements that are started from now on. */
 void gmm_simulate_front(gboolean simulates);
+
+/* The next wait for a summary fails with these words. */
+#define GMM_SUMMARY_FAILURE "the summary was made to fail"
+void gmm_fail_next_summary(void);

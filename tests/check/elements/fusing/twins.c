@@ -112,6 +112,13 @@ void gmm_twins_start(GmmTwins *twins) {
   }
 }
 
+void gmm_twins_start_new_stream(GmmTwins *twins) {
+  for (guint side = 0; side < 2; side++) {
+    g_autofree char *id = g_strdup_printf("%u", (guint)gmm_dice_bits(&twins->dice));
+    gst_harness_push_event(twins->sides[side]->harness, gst_event_new_stream_start(id));
+  }
+}
+
 /* Probes */
 
 static GstBuffer *halve(GstBuffer *buffer) {

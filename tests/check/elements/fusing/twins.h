@@ -33,6 +33,7 @@ void gmm_twins_set_random(GmmTwins *twins, const char *element, const char *prop
 void gmm_twins_emit(GmmTwins *twins, const char *element, const char *signal);
 
 void gmm_twins_start(GmmTwins *twins);
+void gmm_twins_start_new_stream(GmmTwins *twins);
 
 typedef enum {
   GMM_WATCH_READS,  /* each buffer, in the probe */

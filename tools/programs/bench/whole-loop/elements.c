@@ -97,6 +97,9 @@ static gboolean read_product(GstElement *product, const GmmLoopSetup *setup, Gmm
   if (setup->fused && fused != LOOP_ELEMENTS)
     return gmm_fail(error, GMM_ERROR_DEVICE, "the %s product is fused with %u elements, not %d",
                     GST_OBJECT_NAME(product), fused, LOOP_ELEMENTS);
+  guint64 from_pixels;
+  if (gst_structure_get_uint64(stats, "from-pixels", &from_pixels) && from_pixels > 0)
+    row->figures[GMM_FIGURE_FROM_PIXELS] = (double)from_pixels;
   guint64 recomputed;
   if (setup->fused && setup->model->second &&
       gst_structure_get_uint64(stats, "recomputed", &recomputed))

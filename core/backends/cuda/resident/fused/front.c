@@ -19,11 +19,20 @@ static cudaError_t poll_summary(gpointer data) {
              : gmm_cuda_fused_not_ready(self);
 }
 
+static cudaError_t poll_slopes(gpointer data) {
+  const FusedParts *self = data;
+  return gmm_mailbox_is_full(self->plan->wire, self->wire_values) ? cudaSuccess
+                                                                  : gmm_cuda_fused_not_ready(self);
+}
+
 static gboolean wait_for_summary(GmmFusedParts *base, GmmFrontSummary *summary, gint64 deadline,
                                  GError **error) {
   FusedParts *self = (FusedParts *)base;
-  if (!gmm_cuda_await_job(self->parts[0], poll_summary, self, deadline, error))
+  if (!gmm_cuda_await_job(self->parts[0], poll_summary, self, deadline, error) ||
+      !gmm_cuda_await_job(self->parts[0], poll_slopes, self, deadline, error))
     return FALSE;
+  for (const FusedRun *run = self->details.runs; run < self->details.runs + GMM_RUNS; run++)
+    memcpy(base->slopes + run->column, self->plan->wire + run->place, run->count * sizeof(float));
   guint32 dark;
   memcpy(&dark, &self->sums[FUSED_DARK_POINTS], sizeof dark);
   *summary = (GmmFrontSummary){self->sums[FUSED_PIXEL_FLUX], self->sums[FUSED_POINT_FLUX], dark};
@@ -42,7 +51,7 @@ static gboolean load_table(GmmFusedParts *base, GmmFrontTable table, GmmBand pie
   gmm_cuda_announce_fused(self, FUSED_TABLE, &(GmmRequest){0},
                           (FusedWord[GMM_RUNS]){{.run = {.words = padded / unit}}});
   gmm_cuda_fused.start(base, 1);
-  return wait_for_summary(base, &(GmmFrontSummary){0}, deadline, error);
+  return gmm_cuda_await_job(self->parts[0], poll_summary, self, deadline, error);
 }
 
 /* A word is its own signal, so each is put together before it is written. */

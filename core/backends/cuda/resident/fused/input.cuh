@@ -1,5 +1,5 @@
 /* A fused group's input block. Its first warp watches the doorbell, and the others watch the wire.
- * For a sensor, the second adds up what the workers have found instead. */
+ * For a sensor they work the other way, and tell the host what the workers have found. */
 #pragma once
 
 #include "core/backends/cuda/resident/fused/pixels.cuh"
@@ -105,21 +105,27 @@ class FusedInputBlock {
     }
   }
 
+  /* The deadline is for workers that never got to run. */
+  __device__ bool gives_up(volatile Outcome &outcome, unsigned spins) const {
+    constexpr unsigned SPINS_PER_CLOCK = 1 << 14;
+    return outcome > STARTED || (spins % SPINS_PER_CLOCK == 0 && now_ns() > deadline + GRACE_NS);
+  }
+
   /* Passes the quads `first`, `first` + CARRIERS and so on to `deliver`, each as soon as it has
    * come. */
   template <unsigned COUNT, typename Deliver>
-  __device__ bool carry(GmmType type, unsigned first, unsigned quads, volatile Outcome &outcome,
-                        Deliver deliver) const {
+  __device__ bool carry(const void *from, GmmType type, unsigned first, unsigned quads,
+                        volatile Outcome &outcome, Deliver deliver) const {
     unsigned missing = 0;
 #pragma unroll
     for (unsigned i = 0; i < COUNT; i++)
       missing |= (first + i * CARRIERS < quads) << i;
-    while (missing) {
+    for (unsigned spins = 1; missing; spins++) {
       uint4 values[COUNT];
 #pragma unroll
       for (unsigned i = 0; i < COUNT; i++) {
         if (missing >> i & 1)
-          values[i] = peek_pixels(plan.wire, type, first + i * CARRIERS);
+          values[i] = peek_pixels(from, type, first + i * CARRIERS);
       }
 #pragma unroll
       for (unsigned i = 0; i < COUNT; i++) {
@@ -128,20 +134,21 @@ class FusedInputBlock {
           missing &= ~(1U << i);
         }
       }
-      if (outcome > STARTED)
+      if (gives_up(outcome, spins))
         return false;
     }
     return true;
   }
 
   /* Only the first quads are watched while the host is idle, which keeps the bus free. */
-  __device__ void carry_all(guint32 *to, unsigned quads, volatile Outcome &outcome) const {
+  __device__ void carry_all(const void *from, guint32 *to, unsigned quads,
+                            volatile Outcome &outcome) const {
     auto deliver = [&](unsigned, size_t quad, uint4 words) { post_quad(to + 4 * quad, words); };
     unsigned first = threadIdx.x - WARP;
-    bool wanted = carry<1>(GMM_FLOAT32, first, quads, outcome, deliver);
+    bool wanted = carry<1>(from, GMM_FLOAT32, first, quads, outcome, deliver);
     __syncwarp();
     for (first += CARRIERS; wanted && first < quads; first += QUADS_AT_ONCE * CARRIERS)
-      wanted = carry<QUADS_AT_ONCE>(GMM_FLOAT32, first, quads, outcome, deliver);
+      wanted = carry<QUADS_AT_ONCE>(from, GMM_FLOAT32, first, quads, outcome, deliver);
   }
 
   /* The wire's first quad is the frame's quad `origin`. */
@@ -165,8 +172,8 @@ class FusedInputBlock {
         };
         post_quad(plan.products[0].x + 4 * size_t{quad}, {at(0), at(1), at(2), at(3)});
       };
-      wanted =
-          __all_sync(WHOLE_WARP, carry<PIXEL_QUADS_AT_ONCE>(type, first, quads, outcome, deliver));
+      wanted = __all_sync(
+          WHOLE_WARP, carry<PIXEL_QUADS_AT_ONCE>(plan.wire, type, first, quads, outcome, deliver));
     }
   }
 
@@ -176,17 +183,18 @@ class FusedInputBlock {
       static_cast<volatile guint32 *>(plan.summary)[lane()] = word;
   }
 
-  __device__ void summarise(volatile Outcome &outcome) const {
-    auto gives_up = [&](unsigned) {
-      return __any_sync(WHOLE_WARP, outcome > STARTED || now_ns() > deadline + GRACE_NS);
-    };
-    Totals pixels, points;
-    if (!await_totals(plan, group, FUSED_SET_PIXELS, pixels, gives_up) ||
-        !await_totals(plan, group, FUSED_SET_POINTS, points, gives_up))
-      return;
-    while (outcome == WAITING) {
+  /* The slopes go back on the wire, and the second warp adds the totals. */
+  __device__ void report(unsigned quads, volatile Outcome &outcome) const {
+    while (__any_sync(WHOLE_WARP, outcome == WAITING)) {
     }
-    if (__all_sync(WHOLE_WARP, outcome == STARTED))
+    if (outcome != STARTED)
+      return;
+    auto is_over = [&](unsigned spins) { return __any_sync(WHOLE_WARP, gives_up(outcome, spins)); };
+    Totals pixels, points;
+    bool reports = warp() == 1 && await_totals(plan, group, FUSED_SET_PIXELS, pixels, is_over);
+    carry_all(plan.products[0].x, plan.wire, quads, outcome);
+    __syncwarp();
+    if (reports && await_totals(plan, group, FUSED_SET_POINTS, points, is_over))
       post_summary(lane() == FUSED_PIXEL_FLUX   ? __float_as_uint(pixels.flux)
                    : lane() == FUSED_POINT_FLUX ? __float_as_uint(points.flux)
                                                 : points.dark);
@@ -232,11 +240,12 @@ public:
       } else if (kind == FUSED_PIXELS) {
         calibrate_all(request.run.run.first * quads_in_word(product.matrix), quads, outcome);
       } else if (kind != FUSED_SLOPES) {
-        carry_all(kind == FUSED_TABLE ? plan.all_tables + details.table_word
+        carry_all(plan.wire,
+                  kind == FUSED_TABLE ? plan.all_tables + details.table_word
                                       : reinterpret_cast<guint32 *>(product.x),
                   quads, outcome);
-      } else if (warp() == 1) {
-        summarise(outcome);
+      } else {
+        report(quads, outcome);
       }
       bool leaves = __syncthreads_or(seen == LEAVING);
       /* Or the next launch's workers would start before the vectors are emptied again. */

@@ -90,7 +90,8 @@ static gboolean allocate(FusedParts *self, GmmFrontSize front, GError **error) {
   FusedPlan plan = lay_out(self, front, blocks, &(Block){.start = (char *)self->plan},
                            &(Block){.start = device.start});
   *self->plan = plan;
-  self->base = (GmmFusedParts){gmm_handover_in(plan.handover, self->mailboxes[0].rows), plan.frame};
+  self->base = (GmmFusedParts){gmm_handover_in(plan.handover, self->mailboxes[0].rows), plan.frame,
+                               g_new0(float, 2 * front.points)};
   return gmm_cuda_zero(device.start, device.used, self->parts[0]->live->stream, error);
 }
 
@@ -104,6 +105,7 @@ void gmm_cuda_close_fused(GmmFusedParts *base) {
   if (self->plan)
     gmm_cuda_free(self->plan->input);
   gmm_cuda_free_pinned(self->plan);
+  g_free(base->slopes);
   g_free(self->sums);
   g_free(self);
 }

@@ -28,7 +28,7 @@
 typedef enum {
   FUSED_VALUES, /* the wire holds them */
   FUSED_PIXELS, /* the wire holds pixels, which the input block calibrates */
-  FUSED_SLOPES, /* the workers find them in the frame */
+  FUSED_SLOPES, /* the workers find them in the frame, and the wire brings the host a copy */
   FUSED_TABLE,  /* the wire holds a piece of a table, and nothing is multiplied */
 } FusedKind;
 

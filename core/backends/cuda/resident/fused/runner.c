@@ -85,8 +85,10 @@ static void announce(GmmFusedParts *base, const GmmRequest *request) {
   gsize size = gmm_type_size(part->front.type);
   if (kind == FUSED_VALUES)
     empty_for_values(self);
-  else if (kind == FUSED_PIXELS)
-    gmm_mailbox_empty(self->plan->wire, self->wire_values * size / sizeof(guint32));
+  else
+    gmm_mailbox_empty(self->plan->wire, kind == FUSED_SLOPES
+                                            ? self->wire_values
+                                            : self->wire_values * size / sizeof(guint32));
   gmm_cuda_announce_fused(self, kind, request, runs);
   if (kind == FUSED_SLOPES)
     gmm_reclaim((char *)self->plan->frame + part->first_pixel * size,
