@@ -4,7 +4,8 @@
 
 gboolean gmm_feature_set_check(const GmmFeatureSet *use, GError **error) {
   gboolean frame_by_frame = use->resident || use->slices;
-  const char *mode = use->resident ? "resident=true" : "slices";
+  const char *resident = use->fuse ? "fuse=true" : "resident=true";
+  const char *mode = use->resident ? resident : "slices";
   const char *too_large = "a matrix that does not fit in memory-limit or the free device memory";
   const char *device_input = "input in device memory";
   const struct {
@@ -25,7 +26,7 @@ gboolean gmm_feature_set_check(const GmmFeatureSet *use, GError **error) {
       {use->does_not_fit && use->swap, "a swap while playing", too_large},
       {use->device_input && use->mpi, device_input, "backend=mpi"},
       {use->device_input && use->several_parts, device_input, "several parts in devices"},
-      {use->device_input && use->resident, device_input, "resident=true"},
+      {use->device_input && use->resident, device_input, resident},
   };
   for (gsize i = 0; i < G_N_ELEMENTS(refusals); i++) {
     if (refusals[i].met)

@@ -5,7 +5,7 @@
 
 /* What is not known yet stays FALSE; the check is made again as more is. */
 typedef struct {
-  gboolean resident, slices, half, is_double, batch, solve, swap;
+  gboolean resident, fuse, slices, half, is_double, batch, solve, swap;
   gboolean complex_values; /* in the matrix or the frames */
   gboolean many_frames;    /* in one buffer */
   gboolean by_inputs, several_parts, mpi;

@@ -116,6 +116,7 @@ static gboolean settle(GmmEngine *engine, const GmmMatrix *matrix, GError **erro
     return FALSE;
   engine->use =
       (GmmFeatureSet){.resident = settings->resident,
+                      .fuse = settings->fuse,
                       .slices = settings->slices > 1,
                       .half = settings->precision == GMM_PRECISION_HALF,
                       .is_double = gmm_type_precision(engine->type) == GMM_PRECISION_DOUBLE,

@@ -16,6 +16,7 @@ typedef struct {
   guint batch;          /* the most inputs that one batch gathers */
   guint slices;         /* inputs that make one frame; 0 counts as 1 */
   gboolean resident;
+  gboolean fuse; /* is why it is resident; for messages */
 } GmmEngineSettings;
 
 /* Cuts the matrix and uploads the parts. `bias` may be NULL; it is row-major, in the matrix's

@@ -93,7 +93,7 @@ typedef struct {
    * outputs that they complete, and moves `progress` on. If the frame arrives whole, `process`
    * follows with the same output, and need only do the rest. */
   void (*advance)(GmmStage *stage, const GmmValues *frame, gsize available, float *output);
-  const GmmFrontStageType *front; /* comes with `advance` */
+  const GmmFrontStageType *front; /* comes with `advance`; its `describe` may always decline */
 
   /* Optional, for a fused chain: what is subtracted after dividing by the flux, or NULL if the
    * tables in use do not divide. */

@@ -28,7 +28,8 @@ gboolean gmm_matrix_settings_place(const GmmMatrixSettings *settings, GmmEngineS
                                    .batch = settings->batch,
                                    .precision = settings->precision,
                                    .slices = settings->slices,
-                                   .resident = settings->resident};
+                                   .resident = settings->resident,
+                                   .fuse = settings->fuse};
   GmmPlacementWish wish = {.backend = settings->backend, .devices = settings->devices};
   return gmm_placement_choose(placement, &wish, passed_over, error);
 }

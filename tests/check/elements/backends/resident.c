@@ -165,6 +165,7 @@ GST_START_TEST(test_combinations_are_refused_by_name) {
   const GmmTestBackend *backend = gmm_test_backend();
   static const Refusal refusals[] = {
       {"resident=true precision=double", "float32", "4", "resident|double"},
+      {"fuse=true precision=double", "float32", "4", "fuse=true|double"},
       {"resident=true matrix=<<1j,2,3,4>>", "float32", "4", "resident|complex"},
       {"resident=true", "complex64", "4", "resident|complex"},
       {"resident=true iq=true", "float32", "8", "resident|complex"},
