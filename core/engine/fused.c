@@ -189,13 +189,18 @@ void gmm_fused_announce_last(GmmFused *self, const GmmColumns *columns, gboolean
   self->expected = TRUE;
 }
 
+/* Equal numbers with other bits only cost a new announcement. */
+static gboolean is_same_part(const GmmFrontPart *a, const GmmFrontPart *b) {
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
+  return memcmp(a, b, sizeof *a) == 0;
+}
+
 gboolean gmm_fused_expects(const GmmFused *self, const GmmColumns *columns) {
   const GmmRequest *request = &self->request;
   return self->expected && request->slots[0] == slot_of(self, 0) &&
          memcmp(request->runs, columns->runs, sizeof request->runs) == 0 &&
          request->from_pixels == (columns->part != NULL) &&
-         /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): other bits only cost a little */
-         (!columns->part || memcmp(&request->part, columns->part, sizeof request->part) == 0);
+         (!columns->part || is_same_part(&request->part, columns->part));
 }
 
 /* What the first product's sums meet. The device has read the tables since they were written. */

@@ -69,7 +69,7 @@ static Moments measure(const Parts *self, gsize point, float frame_peak) {
   gboolean is_pyramid = front->sensor == GMM_SENSOR_PYRAMID;
   gsize side = is_pyramid ? 2 : front->size;
   const guint32 *places = self->tables[GMM_TABLE_PLACES];
-  g_autofree gsize *pixels = g_new(gsize, side * side);
+  gsize *pixels = g_new(gsize, (side * side));
   float peak = -INFINITY;
   for (gsize i = 0; i < side * side; i++) {
     pixels[i] = is_pyramid ? places[GMM_PUPILS * point + i]
@@ -92,6 +92,7 @@ static Moments measure(const Parts *self, gsize point, float frame_peak) {
     sums.y += value * ((double)row - (double)(side - 1) / 2) * (is_pyramid ? -2 : 1);
     sums.flux += value;
   }
+  g_free(pixels);
   return sums;
 }
 
