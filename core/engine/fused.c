@@ -125,7 +125,7 @@ static gboolean drain(GmmFused *self, GError **error) {
   return TRUE;
 }
 
-static void set_busy(GmmFused *self, gboolean busy) {
+void gmm_fused_set_busy(GmmFused *self, gboolean busy) {
   if (self->backend->set_busy)
     self->backend->set_busy(self->parts, busy);
 }
@@ -139,7 +139,7 @@ static void remember_outputs(GmmFused *self) {
 
 gboolean gmm_fused_end(GmmFused *self, GError **error) {
   gboolean drained = drain(self, error);
-  set_busy(self, FALSE);
+  gmm_fused_set_busy(self, FALSE);
   remember_outputs(self);
   self->summary = (GmmFrontSummary){0};
   if (self->has_earlier && !self->failed) {
@@ -210,24 +210,12 @@ static void fetch_tables(const GmmFused *self) {
                           sizeof(float));
 }
 
-/* Slices leave no gap between frames, but a restart or an upload among the early ones delays no
- * result. */
-void gmm_fused_await_last_slice(GmmFused *self) {
-  set_busy(self, TRUE);
-}
-
-static void begin_to_send(GmmFused *self) {
-  if (self->expected)
-    set_busy(self, TRUE);
-  self->expected = FALSE;
-}
-
 static gboolean are_floats(const GmmValues *values) {
   return gmm_values_are_plain(values, GMM_FLOAT32) && (guintptr)values->data % sizeof(float) == 0;
 }
 
 void gmm_fused_send(GmmFused *self, GmmBand columns, const GmmValues *values, gsize first) {
-  begin_to_send(self);
+  self->expected = FALSE;
   if (are_floats(values)) {
     self->backend->send(self->parts, columns, (const float *)values->data + first);
     return;
@@ -245,7 +233,7 @@ static gboolean has_sensor(const GmmFused *self) {
 }
 
 gboolean gmm_fused_send_pixels(GmmFused *self, gsize first, const GmmValues *values) {
-  begin_to_send(self);
+  self->expected = FALSE;
   self->must_start = has_sensor(self);
   return self->backend->front->send_pixels(self->parts, first, values);
 }

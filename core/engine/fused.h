@@ -49,8 +49,8 @@ void gmm_fused_announce_last(GmmFused *self, const GmmColumns *columns, gboolean
 /* Whether that very request is announced, with the matrix now in use, and nothing is sent yet. */
 gboolean gmm_fused_expects(const GmmFused *self, const GmmColumns *columns);
 
-/* A frame's last slice is next, so the device's other work should keep out of its way. */
-void gmm_fused_await_last_slice(GmmFused *self);
+/* Asks the device's other work, such as a restart or an upload, to keep out of the way. */
+void gmm_fused_set_busy(GmmFused *self, gboolean busy);
 
 /* Sends `columns` of the announced request, from the values at index `first` on. */
 void gmm_fused_send(GmmFused *self, GmmBand columns, const GmmValues *values, gsize first);

@@ -152,7 +152,7 @@ static gboolean announce_last(GmmChain *self, const GmmColumns *columns, gboolea
   return TRUE;
 }
 
-/* With no part under way, which could fail. */
+/* Only where no part is under way, so nothing is waited for and nothing can fail. */
 static void announce_rest(GmmChain *self, gboolean ahead_of_time) {
   GmmColumns columns = columns_not_sent(self);
   announce_last(self, &columns, ahead_of_time, NULL);
@@ -180,6 +180,7 @@ static gboolean announce_pixels(GmmChain *self, gboolean ahead_of_time, GError *
   GmmColumns columns = find_columns(self, part->front.has_sensor && step == 1 ? 2 : 1,
                                     step * part->first_point, step * part->end_point);
   columns.part = part;
+  /* A last part of several slices is announced with its first, which is ahead of time too. */
   return is_last_part(self) ? announce_last(self, &columns, ahead_of_time || self->in_slices, error)
                             : announce_part(self, &columns, error);
 }
@@ -247,6 +248,7 @@ gboolean gmm_chain_begin(GmmChain *self, const GmmEncoding *encoding, GError **e
   /* A whole frame cannot wait for a product with a new reference, and goes without. */
   if (!gmm_fused_end(self->fused, error) || (self->in_slices && !update_reference(self, error)))
     return FALSE;
+  gmm_fused_set_busy(self->fused, !self->in_slices);
   plan_frame(self, encoding);
   return TRUE;
 }
@@ -319,7 +321,8 @@ gboolean gmm_chain_advance(GmmChain *self, const GmmValues *values, gsize availa
   }
   if (!next_is_last)
     return TRUE;
-  gmm_fused_await_last_slice(self->fused);
+  /* Slices leave no gap between frames, but other work among the early ones delays no result. */
+  gmm_fused_set_busy(self->fused, TRUE);
   if (self->from_pixels)
     return has_open_part(self) || announce_pixels(self, TRUE, error);
   GmmColumns columns = columns_not_sent(self);
@@ -365,6 +368,7 @@ gboolean gmm_chain_start_first(GmmChain *self, const GmmValues *input, GError **
     forget_frame(self);
     if (!gmm_fused_end(self->fused, error))
       return FALSE;
+    gmm_fused_set_busy(self->fused, TRUE);
     announce_rest(self, FALSE);
   }
   send_up_to(self, self->columns / self->blocks, input, 0);

@@ -9,15 +9,10 @@
 #pragma once
 
 #include "core/engine/fused.h"
+#include "core/stages/chain-link.h"
 #include "core/stages/product.h"
 
 typedef struct GmmChain GmmChain;
-
-typedef struct {
-  GmmStage *stage;
-  gsize inputs, outputs; /* values in a frame */
-  float *output;         /* in the front: where the frame in hand goes */
-} GmmChainLink;
 
 /* `first` is the place of the first product. If that is not the last link, the last is the second.
  * The links must outlast the chain. */

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/base/bits.h"
-#include "core/base/spin.h"
 #include "core/stages/stage.h"
 
 #include <stdatomic.h>
@@ -20,11 +19,6 @@ typedef struct {
 
 gboolean gmm_command_open(GmmCommand *command, const GmmShape *frame, GError **error);
 void gmm_command_close(GmmCommand *command);
-
-/* For a stage's `warm_up`. */
-static inline void gmm_array_warm_up(const GmmArray *array) {
-  gmm_reclaim(array->data, gmm_shape_count(&array->shape) * gmm_type_size(array->type));
-}
 
 static inline gboolean gmm_command_take_reset(GmmCommand *command) {
   return G_UNLIKELY(command->reset_wanted) && atomic_exchange(&command->reset_wanted, FALSE);

@@ -3,7 +3,8 @@
  * stages' own code. */
 #pragma once
 
-#include "core/stages/chain.h"
+#include "core/engine/fused.h"
+#include "core/stages/chain-link.h"
 
 typedef struct GmmDeviceFront GmmDeviceFront;
 

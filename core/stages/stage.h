@@ -6,6 +6,7 @@
 
 #include "core/array/values.h"
 #include "core/backends/front.h"
+#include "core/base/spin.h"
 #include "core/engine/forecast.h"
 #include "core/stages/operand.h"
 
@@ -114,6 +115,11 @@ struct GmmStage {
 static inline void gmm_stage_use(GmmStage *stage, gpointer tables) {
   stage->swaps += tables != stage->tables;
   stage->tables = tables;
+}
+
+/* For a stage's `warm_up`. */
+static inline void gmm_array_warm_up(const GmmArray *array) {
+  gmm_reclaim(array->data, gmm_shape_count(&array->shape) * gmm_type_size(array->type));
 }
 
 static inline GmmFrontSource gmm_stage_source(const GmmStage *stage, const GmmArray *table) {

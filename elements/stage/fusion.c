@@ -180,7 +180,7 @@ static gboolean is_as_given(const GmmFusion *group, guint index, GstBuffer *inpu
 
 /* Whether the element holds the only reference to the buffer, which has the only one to its memory
  * besides the chain's. */
-static gboolean is_held_by_none_else(GstBuffer *input) {
+static gboolean is_sole_owner(GstBuffer *input) {
   return GST_MINI_OBJECT_REFCOUNT_VALUE(input) == 1 &&
          GST_MINI_OBJECT_REFCOUNT_VALUE(gst_buffer_peek_memory(input, 0)) == 2;
 }
@@ -264,7 +264,7 @@ static GstFlowReturn work(GmmStageElement *self, GstBuffer *input, const GmmStre
                                            slice, output, &results, error);
   gboolean as_given = is_as_given(group, index, input);
   if (as_given)
-    group->members[index - 1].unwanted = is_held_by_none_else(input);
+    group->members[index - 1].unwanted = is_sole_owner(input);
   gboolean waits = as_given && can_wait(group, index, slice);
   if (!waits && index > group->first)
     compute_after_front(group);

@@ -3,12 +3,11 @@
 #include "core/base/error.h"
 #include "core/base/vectorise.h"
 
-#define PUPILS GMM_PUPILS
 #define LANES 16
 
 /* Up to LANES points whose pixels follow one another in each pupil. */
 typedef struct {
-  guint32 pixels[PUPILS]; /* of the first */
+  guint32 pixels[GMM_PUPILS]; /* of the first */
   guint32 point, count;
   guint32 needed; /* pixels of the frame that must have come */
 } Run;
@@ -152,19 +151,19 @@ static void read_pupils(GmmSensor *sensor, GmmReading *reading, const GmmValues 
 
 /* The tables */
 
-static void add_point(Pyramid *self, const gsize pixels[PUPILS]) {
+static void add_point(Pyramid *self, const gsize pixels[GMM_PUPILS]) {
   Run *run = self->runs->len ? &g_array_index(self->runs, Run, self->runs->len - 1) : NULL;
   gboolean continues = run && run->count < LANES;
-  for (gsize pupil = 0; pupil < PUPILS; pupil++)
+  for (gsize pupil = 0; pupil < GMM_PUPILS; pupil++)
     continues = continues && pixels[pupil] == run->pixels[pupil] + run->count;
   if (!continues) {
     Run fresh = {.point = (guint32)self->sensor.points};
-    for (gsize pupil = 0; pupil < PUPILS; pupil++)
+    for (gsize pupil = 0; pupil < GMM_PUPILS; pupil++)
       fresh.pixels[pupil] = (guint32)pixels[pupil];
     g_array_append_val(self->runs, fresh);
     run = &g_array_index(self->runs, Run, self->runs->len - 1);
   }
-  for (gsize pupil = 0; pupil < PUPILS; pupil++) {
+  for (gsize pupil = 0; pupil < GMM_PUPILS; pupil++) {
     g_array_append_vals(self->sensor.places, &(guint32){(guint32)pixels[pupil]}, 1);
     self->first_pixel = MIN(self->first_pixel, pixels[pupil]);
     self->end_pixel = MAX(self->end_pixel, pixels[pupil] + 1);
@@ -195,17 +194,17 @@ static gboolean list_quadrants(Pyramid *self, const GmmShape *frame, GError **er
 static gboolean list_pupils(Pyramid *self, const GmmOperand *pupils, gsize in_frame,
                             GPtrArray *warnings, GError **error) {
   GmmShape shape = gmm_shape_squeeze(&pupils->array->shape);
-  if (shape.rank == 0 || shape.axes[0] != PUPILS) {
+  if (shape.rank == 0 || shape.axes[0] != GMM_PUPILS) {
     g_autofree char *axes = gmm_shape_describe(&pupils->array->shape);
     return gmm_fail(error, GMM_ERROR_SETTINGS,
                     "%s has %s values; it needs 4×n, with a row of pixel indices for each pupil%s",
                     pupils->name, axes,
-                    shape.rank == 2 && shape.axes[1] == PUPILS ? ", so transpose it" : "");
+                    shape.rank == 2 && shape.axes[1] == GMM_PUPILS ? ", so transpose it" : "");
   }
-  gsize points = gmm_shape_count(&shape) / PUPILS;
+  gsize points = gmm_shape_count(&shape) / GMM_PUPILS;
   for (gsize point = 0; point < points; point++) {
-    gsize pixels[PUPILS];
-    for (gsize pupil = 0; pupil < PUPILS; pupil++) {
+    gsize pixels[GMM_PUPILS];
+    for (gsize pupil = 0; pupil < GMM_PUPILS; pupil++) {
       double index = gmm_operand_at(pupils, pupil * points + point, 0);
       if (index >= (double)in_frame || index != floor(index)) {
         g_autofree char *why = g_strdup_printf(

@@ -41,7 +41,7 @@ static const struct {
      PIXELS / 2},
 };
 
-enum { NORMALIZING = 1, SHACK_HARTMANN = 2 };
+enum { NORMALIZING = 1, SHACK_HARTMANN = 2, WHOLE_PYRAMID = 5 };
 
 static GmmTwins *new_twins(guint front, guint slices) {
   gmm_simulate_front(TRUE);
@@ -107,7 +107,7 @@ GST_START_TEST(test_probes_see_what_the_device_had) {
         continue;
       gmm_twins_watch(twins, name, kind);
       fail_unless_equals_uint64(send(twins, 3, (GmmFrameOptions){0}),
-                                kind <= GMM_WATCH_KEEPS ? 3 : 2);
+                                kind <= GMM_WATCH_KEEPS_MEMORY ? 3 : 2);
       gmm_twins_compare_counts(twins);
     }
   }
@@ -138,6 +138,21 @@ GST_START_TEST(test_device_goes_on_after_faults) {
   send(twins, 1, (GmmFrameOptions){.between_slices = gmm_twins_start_new_stream});
   fail_unless_equals_uint64(twins->outputs, outputs + 1);
   send(twins, LOADING, (GmmFrameOptions){0});
+  expect_on_device(twins);
+}
+GST_END_TEST;
+
+static void outwait_a_launch(GmmTwins *twins) {
+  g_usleep(850 * G_TIME_SPAN_MILLISECOND);
+}
+
+/* Unlike a pause, the supervisor's own restart has the next launch queued. It meets a request with
+ * no pixels yet, and for the pyramid one with some. */
+GST_START_TEST(test_frame_outlasts_a_launch) {
+  static const guint kinds[] = {NORMALIZING, SHACK_HARTMANN, WHOLE_PYRAMID};
+  g_autoptr(GmmTwins) twins = settle(new_twins(kinds[__i__], 2));
+  fail_unless_equals_uint64(send(twins, 2, (GmmFrameOptions){.between_slices = outwait_a_launch}),
+                            2);
   expect_on_device(twins);
 }
 GST_END_TEST;
@@ -207,6 +222,7 @@ void gmm_add_front_tests(Suite *suite) {
   gmm_add_loop_test(tc, test_device_takes_raw_pixels, GMM_ON_LOCAL, 0, count);
   gmm_add_loop_test(tc, test_probes_see_what_the_device_had, GMM_ON_LOCAL, NORMALIZING, count);
   gmm_add_loop_test(tc, test_device_goes_on_after_faults, GMM_ON_LOCAL, 0, count);
+  gmm_add_loop_test(tc, test_frame_outlasts_a_launch, GMM_ON_CUDA, 0, 3);
   gmm_add_test(tc, test_pixels_that_look_like_an_empty_wire_give_the_right_command, GMM_ON_LOCAL);
   gmm_add_test(tc, test_failing_device_gives_one_error_and_no_command, GMM_ON_LOCAL);
   gmm_add_test(tc, test_numbers_take_effect_at_once_and_tables_soon_reach_the_device, GMM_ON_LOCAL);

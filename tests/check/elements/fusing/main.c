@@ -5,6 +5,7 @@ static Suite *fusing_suite(void) {
   gmm_add_gathering_tests(suite);
   gmm_add_chain_tests(suite);
   gmm_add_front_tests(suite);
+  gmm_add_geometry_tests(suite);
   gmm_add_random_chain_tests(suite);
   return suite;
 }

@@ -1,7 +1,8 @@
 test_programs += {
   'fusing': executable(
     'test-fusing',
-    'chains.c', 'fronts.c', 'gathering.c', 'main.c', 'random.c', 'simulated-front.c', 'twins.c',
+    'chains.c', 'fronts.c', 'gathering.c', 'geometries.c', 'main.c', 'random.c',
+    'simulated-front.c', 'twins.c',
     dependencies: support_dep,
     export_dynamic: true,
   ),

@@ -9,6 +9,7 @@ typedef struct {
   GmmWatchKind kind;
   guint buffers[2];
   GstBuffer *seen[2];
+  GstMemory *memory[2];
   double largest;
 } Watch;
 
@@ -137,6 +138,8 @@ static GstPadProbeReturn look(Watch *watch, guint side, GstPadProbeInfo *info) {
     watch->seen[side] = gst_buffer_copy_deep(buffer);
   else if (watch->kind == GMM_WATCH_KEEPS)
     watch->seen[side] = gst_buffer_ref(buffer);
+  else if (watch->kind == GMM_WATCH_KEEPS_MEMORY)
+    watch->memory[side] = gst_buffer_get_memory(buffer, 0);
   else if (acts && watch->kind == GMM_WATCH_WRITES)
     info->data = halve(gst_buffer_make_writable(buffer));
   else if (acts && watch->kind == GMM_WATCH_DROPS)
@@ -238,6 +241,12 @@ void gmm_twins_send(GmmTwins *twins, GmmFrameOptions options) {
     twins->outputs += outputs[0] != NULL;
     for (guint i = 0; i < twins->watches->len; i++) {
       Watch *watch = twins->watches->pdata[i];
+      for (guint side = 0; side < 2; side++) {
+        if (watch->memory[side]) {
+          watch->seen[side] = gst_buffer_new();
+          gst_buffer_append_memory(watch->seen[side], g_steal_pointer(&watch->memory[side]));
+        }
+      }
       compare(twins, watch->element, watch->seen, &watch->largest);
     }
     compare(twins, "the output", outputs, &twins->largest);
@@ -260,12 +269,26 @@ guint64 gmm_twins_count(GmmTwins *twins, const char *element, const char *field)
   return count_of(gmm_twins_element(twins, 0, element), field);
 }
 
+static void compare_flux(GmmTwins *twins, const char *element) {
+  double flux[2];
+  for (guint side = 0; side < 2; side++) {
+    g_autoptr(GstStructure) stats = NULL;
+    g_object_get(gmm_twins_element(twins, side, element), "stats", &stats, NULL);
+    if (!gst_structure_get_double(stats, "flux", &flux[side]))
+      return;
+  }
+  gmm_check(isnan(flux[1]) ? isnan(flux[0]) : fabs(flux[0] - flux[1]) <= TOLERANCE * fabs(flux[1]),
+            "%s has a flux of %g fused and %g unfused", element, flux[0], flux[1]);
+}
+
 void gmm_twins_compare_counts(GmmTwins *twins) {
   static const char *const elements[] = {"pixels", "slopes", "modes", "filter",
                                          "loop",   "shapes", "dm"};
   static const char *const fields[] = {"frames", "gaps", "dark", "bad", "lost", "held", "dropped"};
   for (gsize i = 0; i < G_N_ELEMENTS(elements); i++) {
     GstElement *plain = gmm_twins_element(twins, 1, elements[i]);
+    if (plain)
+      compare_flux(twins, elements[i]);
     for (gsize k = 0; plain && k < G_N_ELEMENTS(fields); k++)
       gmm_check(gmm_twins_count(twins, elements[i], fields[k]) == count_of(plain, fields[k]),
                 "%s counts other %s when it is fused", elements[i], fields[k]);

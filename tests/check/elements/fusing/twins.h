@@ -36,11 +36,12 @@ void gmm_twins_start(GmmTwins *twins);
 void gmm_twins_start_new_stream(GmmTwins *twins);
 
 typedef enum {
-  GMM_WATCH_READS,  /* each buffer, in the probe */
-  GMM_WATCH_KEEPS,  /* each buffer, and reads it after the frame */
-  GMM_WATCH_WRITES, /* into every third */
-  GMM_WATCH_COPIES, /* every third, and passes a changed copy on */
-  GMM_WATCH_DROPS,  /* every third */
+  GMM_WATCH_READS,        /* each buffer, in the probe */
+  GMM_WATCH_KEEPS,        /* each buffer, and reads it after the frame */
+  GMM_WATCH_KEEPS_MEMORY, /* the same, with only the buffer's memory */
+  GMM_WATCH_WRITES,       /* into every third */
+  GMM_WATCH_COPIES,       /* every third, and passes a changed copy on */
+  GMM_WATCH_DROPS,        /* every third */
 } GmmWatchKind;
 
 /* Puts a probe after an element. What the two probes see must agree too. */
@@ -61,5 +62,5 @@ void gmm_twins_send(GmmTwins *twins, GmmFrameOptions options);
 guint64 gmm_twins_count(GmmTwins *twins, const char *element, const char *field);
 void gmm_twins_compare_counts(GmmTwins *twins);
 
-/* Makes the back end stop its resident kernel and start it again. */
+/* Makes the back end pause its resident kernel, which ends one launch and makes another. */
 void gmm_twins_restart_kernel(GmmTwins *twins);

@@ -88,7 +88,8 @@ typedef enum {
   FUSED_SETS
 } FusedSet;
 
-/* The words of the line that answers such a request, or says that a table's piece is there. */
+/* The words of the line that answers such a request, or says that a table's piece is there. The
+ * last is repeated to fill the line. */
 enum { FUSED_PIXEL_FLUX, FUSED_POINT_FLUX, FUSED_DARK_POINTS };
 
 /* In device memory. */
