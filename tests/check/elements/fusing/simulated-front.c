@@ -20,7 +20,7 @@ typedef struct {
   GmmFrontSummary summary;
 } Parts;
 
-static gboolean wanted;
+static const char *wanted; /* the back end's name */
 static const GmmFusedBackend *real;
 
 static float entry(const Parts *self, GmmFrontTable table, gsize index) {
@@ -262,12 +262,11 @@ static void wrap(GmmBackend *backend) {
   backend->fused = &fused;
 }
 
-/* Each case uses one back end. */
 const GmmBackend *gmm_backend_get(GmmBackendChoice choice, char **passed_over, GError **error) {
   static GmmBackend wrapped;
   __typeof__(gmm_backend_get) *get_real = dlsym(RTLD_NEXT, "gmm_backend_get");
   const GmmBackend *backend = get_real(choice, passed_over, error);
-  if (!wanted || !backend || !g_str_equal(backend->name, gmm_test_backend()->name))
+  if (!backend || g_strcmp0(backend->name, wanted) != 0)
     return backend;
   if (wrapped.name != backend->name) {
     wrapped = *backend;
@@ -277,5 +276,5 @@ const GmmBackend *gmm_backend_get(GmmBackendChoice choice, char **passed_over, G
 }
 
 void gmm_simulate_front(gboolean simulates) {
-  wanted = simulates;
+  wanted = simulates ? gmm_test_backend()->name : NULL;
 }
