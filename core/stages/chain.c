@@ -180,7 +180,7 @@ static gboolean announce_pixels(GmmChain *self, gboolean ahead_of_time, GError *
   GmmColumns columns = find_columns(self, part->front.has_sensor && step == 1 ? 2 : 1,
                                     step * part->first_point, step * part->end_point);
   columns.part = part;
-  /* A last part of several slices is announced with its first, which is ahead of time too. */
+  /* With slices, the last part is always announced before the last slice comes. */
   return is_last_part(self) ? announce_last(self, &columns, ahead_of_time || self->in_slices, error)
                             : announce_part(self, &columns, error);
 }
