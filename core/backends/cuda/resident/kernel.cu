@@ -16,7 +16,8 @@ static constexpr unsigned MAX_DEPTH = 8; /* the most groups of copies that a wai
 template <bool HAS_FUSED>
 static __global__ void __launch_bounds__(THREADS, 1)
     resident(const __grid_constant__ ResidentLaunch launch) {
-  extern __shared__ uint4 rings[];
+  /* Copies into it are much slower unless it starts on a cache line. */
+  extern __shared__ __align__(128) uint4 rings[];
   __shared__ float sums[RESIDENT_WARPS][WARP];
   __shared__ guint32 request;
   unsigned index = 0;
