@@ -60,7 +60,7 @@ GmmChain *gmm_chain_new(GmmChainLink *links, guint count, guint first, guint sli
   GmmChain chain = {
       .links = links, .count = count, .first = first, .in_slices = slices > 1, .blocks = 1};
   GmmEngine *engine = product_at(&chain, first)->engine;
-  GmmFrontSize front = gmm_device_front_size(links, first, links[0].inputs);
+  GmmFrontSize front = gmm_device_front_size(links, first);
   if (!gmm_fused_takes_front(engine, front, slices))
     front = (GmmFrontSize){0};
   chain.fused = gmm_fused_new(
@@ -68,7 +68,7 @@ GmmChain *gmm_chain_new(GmmChainLink *links, guint count, guint first, guint sli
   if (!chain.fused)
     return NULL;
   if (front.pixels > 0)
-    chain.device = gmm_device_front_new(links, first, front.pixels, slices, chain.fused);
+    chain.device = gmm_device_front_new(links, first, slices, chain.fused);
   chain.columns = links[first].inputs;
   gsize modes = links[first].outputs;
   float *tables = g_new0(float, 3 * modes);

@@ -17,21 +17,21 @@ struct GmmDeviceFront {
   GmmFrontPart part;
 };
 
-GmmFrontSize gmm_device_front_size(const GmmChainLink *links, guint count, gsize pixels) {
+GmmFrontSize gmm_device_front_size(const GmmChainLink *links, guint count) {
   if (count == 0 || count > 2)
     return (GmmFrontSize){0};
   gboolean has_sensor = links[count - 1].stage->type->front->is_sensor;
   if (count == 2 && (!has_sensor || links[0].stage->type->front->is_sensor))
     return (GmmFrontSize){0};
-  return (GmmFrontSize){pixels, has_sensor ? links[count - 1].outputs / 2 : 0};
+  return (GmmFrontSize){links[0].inputs, has_sensor ? links[count - 1].outputs / 2 : 0};
 }
 
-GmmDeviceFront *gmm_device_front_new(const GmmChainLink *links, guint count, gsize pixels,
-                                     guint slices, GmmFused *fused) {
+GmmDeviceFront *gmm_device_front_new(const GmmChainLink *links, guint count, guint slices,
+                                     GmmFused *fused) {
   GmmDeviceFront self = {.links = links,
                          .count = count,
-                         .pixels = pixels,
-                         .slice_pixels = pixels / slices,
+                         .pixels = links[0].inputs,
+                         .slice_pixels = links[0].inputs / slices,
                          .fused = fused};
   return g_memdup2(&self, sizeof self);
 }

@@ -8,11 +8,11 @@
 
 typedef struct GmmDeviceFront GmmDeviceFront;
 
-/* For the first `count` links, on frames of `pixels` values. */
-GmmFrontSize gmm_device_front_size(const GmmChainLink *links, guint count, gsize pixels);
+/* For the first `count` links. */
+GmmFrontSize gmm_device_front_size(const GmmChainLink *links, guint count);
 
-GmmDeviceFront *gmm_device_front_new(const GmmChainLink *links, guint count, gsize pixels,
-                                     guint slices, GmmFused *fused);
+GmmDeviceFront *gmm_device_front_new(const GmmChainLink *links, guint count, guint slices,
+                                     GmmFused *fused);
 
 /* Between two frames. A new table takes several frames if it is large, so that none is late. */
 gboolean gmm_device_front_load(GmmDeviceFront *self, GError **error);

@@ -22,8 +22,7 @@ struct GmmFusion {
   guint count, first;
   GmmChainLink *links;
   GmmMember *members;
-  GPtrArray
-      *followers; /* references to the ao elements after the last member, while there is a chain */
+  GPtrArray *followers; /* references to the ao elements after the last member */
   gboolean ahead; /* the first member has taken the frame's swaps for the front and the product */
   gboolean in_frame; /* more slices are due */
   gboolean failed;

@@ -24,17 +24,18 @@ static Rows find_rows(GmmCentroids *self, const GmmStrip *strip, const GmmValues
   const GmmEncoding *encoding = &frame->encoding;
   GmmType type = encoding->type;
   if ((type == GMM_UINT8 || type == GMM_UINT16 || type == GMM_FLOAT32) && !encoding->swapped &&
-      encoding->scale == 1 && self->width >= LANES &&
-      (encoding->row_values == 0 || encoding->row_values == self->width)) {
+      encoding->scale == 1 && self->sensor.width >= LANES &&
+      (encoding->row_values == 0 || encoding->row_values == self->sensor.width)) {
     gsize bytes = gmm_type_size(type);
-    gsize stride = encoding->row_values ? encoding->row_stride : self->width * bytes;
+    gsize stride = encoding->row_values ? encoding->row_stride : self->sensor.width * bytes;
     return (Rows){(const char *)frame->data + strip->row * stride + strip->column * bytes, stride,
                   type};
   }
   float *pixels = self->pixels->data;
-  for (gsize row = 0; row < self->size; row++)
-    gmm_values_read(frame, (strip->row + row) * self->width + strip->column,
-                    MIN(strip->width, self->width), GMM_FLOAT32, pixels + row * strip->width);
+  for (gsize row = 0; row < self->sensor.size; row++)
+    gmm_values_read(frame, (strip->row + row) * self->sensor.width + strip->column,
+                    MIN(strip->width, self->sensor.width), GMM_FLOAT32,
+                    pixels + row * strip->width);
   return (Rows){(const char *)pixels, strip->width * sizeof(float), GMM_FLOAT32};
 }
 
@@ -68,7 +69,7 @@ GMM_INLINE void find_thresholds_as(GmmCentroids *self, const GmmStrip *strip, Ro
     float peaks[LANES];
     for (gsize lane = 0; lane < LANES; lane++)
       peaks[lane] = -FLT_MAX;
-    for (gsize row = 0; row < self->size; row++) {
+    for (gsize row = 0; row < self->sensor.size; row++) {
       const char *pixels = rows.data + row * rows.stride + column * bytes_of(type);
 #pragma GCC unroll 1
       for (gsize lane = 0; lane < LANES; lane++)
@@ -79,9 +80,9 @@ GMM_INLINE void find_thresholds_as(GmmCentroids *self, const GmmStrip *strip, Ro
   for (gsize i = strip->first; i < strip->first + strip->count; i++) {
     float *own = thresholds + g_array_index(self->subapertures, GmmSubaperture, i).column;
     float peak = own[0];
-    for (gsize column = 1; column < self->size; column++)
+    for (gsize column = 1; column < self->sensor.size; column++)
       peak = gmm_brighter(own[column], peak);
-    for (gsize column = 0; column < self->size; column++)
+    for (gsize column = 0; column < self->sensor.size; column++)
       own[column] = gmm_part_of_peak(part, peak);
   }
 }
@@ -91,7 +92,7 @@ GMM_INLINE void sum_columns_as(GmmCentroids *self, const GmmStrip *strip, Rows r
                                gboolean weighted, const GmmReading *reading) {
   const float *positions = self->positions->data;
   const float *weights = weighted ? (const float *)self->weights->data + strip->weights : NULL;
-  gsize size = self->size;
+  gsize size = self->sensor.size;
   gboolean zeroes = reading->zeroes;
   if (reading->relative)
     find_thresholds_as(self, strip, rows, type, reading->threshold);
@@ -160,7 +161,7 @@ GMM_INLINE void sum_group(const GmmCentroids *self, const GmmSubaperture *subape
   Floats fluxes[GROUP];
   Floats xs[GROUP];
   Floats ys[GROUP];
-  gsize size = self->size;
+  gsize size = self->sensor.size;
   gsize last = (size - 1) / GROUP * GROUP;
   Masks inside = (Masks){0, 1, 2, 3, 4, 5, 6, 7} < (gint32)(size - last);
   const float *positions = self->positions->data;

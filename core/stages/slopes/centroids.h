@@ -20,7 +20,6 @@ typedef struct {
 
 typedef struct {
   GmmSensor sensor;
-  gsize width, size;
   GArray *subapertures; /* strip by strip, with columns counted from the strip's */
   GArray *strips;       /* from the top */
   GmmArray *weights;    /* NULL without any */

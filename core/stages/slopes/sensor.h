@@ -48,6 +48,7 @@ typedef struct GmmSensor GmmSensor;
 
 struct GmmSensor {
   gsize points;
+  gsize width, size; /* of the frame and of a subaperture; 0 and 1 for a pyramid */
   /* Writes the slopes that the first `available` pixels complete. */
   void (*read)(GmmSensor *self, GmmReading *reading, const GmmValues *frame, gsize available,
                float *output);
@@ -57,7 +58,6 @@ struct GmmSensor {
   GArray *places;
   GmmArray *weights;
   GmmWeighting weighting;
-  gsize width, size;
 };
 
 #define GMM_INLINE static inline __attribute__((always_inline))

@@ -32,7 +32,7 @@ static int compare_places(gconstpointer a, gconstpointer b) {
 static gboolean continues_strip(const GmmCentroids *self, gsize i) {
   const GmmSubaperture *last = SUBAPERTURE(self, i - 1);
   const GmmSubaperture *next = SUBAPERTURE(self, i);
-  gsize end = last->column + self->size;
+  gsize end = last->column + self->sensor.size;
   return next->row == last->row && next->column >= end && next->column <= end + GMM_STRIP_LANES;
 }
 
@@ -42,11 +42,11 @@ static GmmStrip strip_from(GmmCentroids *self, gsize first) {
          continues_strip(self, first + strip.count))
     strip.count++;
   gsize left = SUBAPERTURE(self, first)->column;
-  gsize right = SUBAPERTURE(self, first + strip.count - 1)->column + self->size;
+  gsize right = SUBAPERTURE(self, first + strip.count - 1)->column + self->sensor.size;
   strip.width = MAX(right - left, GMM_STRIP_LANES);
-  strip.column = MIN(left, self->width - MIN(strip.width, self->width));
-  strip.needed =
-      (strip.row + self->size - 1) * self->width + MIN(strip.column + strip.width, self->width);
+  strip.column = MIN(left, self->sensor.width - MIN(strip.width, self->sensor.width));
+  strip.needed = (strip.row + self->sensor.size - 1) * self->sensor.width +
+                 MIN(strip.column + strip.width, self->sensor.width);
   for (gsize i = first; i < first + strip.count; i++)
     SUBAPERTURE(self, i)->column -= (guint32)strip.column;
   return strip;
@@ -55,12 +55,10 @@ static GmmStrip strip_from(GmmCentroids *self, gsize first) {
 /* While the subapertures are in the output's order. */
 static void list_places(GmmCentroids *self) {
   GmmSensor *sensor = &self->sensor;
-  sensor->width = self->width;
-  sensor->size = self->size;
   sensor->places = g_array_sized_new(FALSE, FALSE, sizeof(guint32), (guint)sensor->points);
   for (gsize i = 0; i < sensor->points; i++) {
     guint32 place =
-        (guint32)(SUBAPERTURE(self, i)->row * self->width) + SUBAPERTURE(self, i)->column;
+        (guint32)(SUBAPERTURE(self, i)->row * self->sensor.width) + SUBAPERTURE(self, i)->column;
     g_array_append_val(sensor->places, place);
   }
 }
@@ -80,7 +78,7 @@ static void make_strips(GmmCentroids *self) {
       ready++;
     strip.ready = ready;
     strip.weights = weights;
-    weights += self->size * strip.width;
+    weights += self->sensor.size * strip.width;
     g_array_append_val(self->strips, strip);
   }
   g_free(known);
@@ -90,10 +88,10 @@ static void fill_weights(GmmCentroids *self, const GmmStrip *strip, const GmmOpe
                          gboolean whole_frame) {
   float *table = (float *)self->weights->data + strip->weights;
   for (gsize i = strip->first; i < strip->first + strip->count; i++) {
-    for (gsize pixel = 0; pixel < self->size * self->size; pixel++) {
-      gsize row = pixel / self->size;
-      gsize column = SUBAPERTURE(self, i)->column + pixel % self->size;
-      gsize in_frame = (strip->row + row) * self->width + strip->column + column;
+    for (gsize pixel = 0; pixel < self->sensor.size * self->sensor.size; pixel++) {
+      gsize row = pixel / self->sensor.size;
+      gsize column = SUBAPERTURE(self, i)->column + pixel % self->sensor.size;
+      gsize in_frame = (strip->row + row) * self->sensor.width + strip->column + column;
       table[row * strip->width + column] =
           (float)gmm_operand_at(weights, whole_frame ? in_frame : pixel, 1);
     }
@@ -106,18 +104,20 @@ static gboolean make_weights(GmmCentroids *self, const GmmOperand *weights, cons
     return TRUE;
   const GmmShape *shape = &weights->array->shape;
   gboolean whole_frame = gmm_shape_fits(shape, frame);
-  if (!whole_frame && !gmm_shape_fits(shape, &(GmmShape){2, {self->size, self->size}})) {
+  if (!whole_frame &&
+      !gmm_shape_fits(shape, &(GmmShape){2, {self->sensor.size, self->sensor.size}})) {
     g_autofree char *axes = gmm_shape_describe(shape);
     return gmm_fail(error, GMM_ERROR_FRAME,
                     "%s has %s values; it needs a subaperture's %zu×%zu or a frame's %zu×%zu",
-                    weights->name, axes, self->size, self->size, frame->axes[0], frame->axes[1]);
+                    weights->name, axes, self->sensor.size, self->sensor.size, frame->axes[0],
+                    frame->axes[1]);
   }
   self->sensor.weighting = whole_frame ? GMM_WEIGHTS_OF_FRAME : GMM_WEIGHTS_OF_SUBAPERTURE;
   self->sensor.weights = gmm_floats_of(weights, gmm_shape_count(shape), error);
   if (!self->sensor.weights)
     return FALSE;
   const GmmStrip *last = STRIP(self, self->strips->len - 1);
-  self->weights = gmm_floats_new(last->weights + self->size * last->width, error);
+  self->weights = gmm_floats_new(last->weights + self->sensor.size * last->width, error);
   for (guint i = 0; self->weights && i < self->strips->len; i++)
     fill_weights(self, STRIP(self, i), weights, whole_frame);
   return self->weights != NULL;
@@ -133,9 +133,9 @@ static gboolean make_scratch(GmmCentroids *self, GError **error) {
     if (!*by_column[i])
       return FALSE;
   }
-  for (gsize i = 0; i < self->size; i++)
-    ((float *)self->positions->data)[i] = (float)i - (float)(self->size - 1) / 2;
-  self->pixels = gmm_floats_new(self->size * widest, error);
+  for (gsize i = 0; i < self->sensor.size; i++)
+    ((float *)self->positions->data)[i] = (float)i - (float)(self->sensor.size - 1) / 2;
+  self->pixels = gmm_floats_new(self->sensor.size * widest, error);
   return self->pixels != NULL;
 }
 
@@ -150,8 +150,8 @@ GmmSensor *gmm_shack_hartmann_new(const GmmSlopesSettings *settings, const GmmSh
   }
   GmmCentroids *self = g_new0(GmmCentroids, 1);
   self->sensor = (GmmSensor){.read = gmm_centroids_read, .free = free_sensor};
-  self->width = frame->axes[1];
-  self->subapertures = gmm_subapertures_new(settings, frame, &self->size, warnings, error);
+  self->sensor.width = frame->axes[1];
+  self->subapertures = gmm_subapertures_new(settings, frame, &self->sensor.size, warnings, error);
   if (self->subapertures) {
     self->sensor.points = self->subapertures->len;
     list_places(self);
